@@ -138,4 +138,5 @@ class Column:
 
 
 def _means_number(cell: str) -> bool:
+    cell = unicodedata.normalize("NFKC", cell)  # no-break spaces between thousands
     return is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell) and not _DOTTED_DATE.match(cell))

@@ -10,19 +10,20 @@ import warnings
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from qpsvm.io import limits
-from qpsvm.io.cells import clean, decimal_mark, fold, is_number
+from qpsvm.io.cells import clean, decimal_mark, fold, is_missing, is_number
 from qpsvm.io.limits import DataError
 
 Row = list[str]
 
 _SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of white space
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 16
-_BADLY_SPLIT = re.compile(r'[\t;,"]|^\d+ +-?\d+$')
+_BADLY_SPLIT = re.compile(r'[\t;,"]|^\d+ +\S')
 # A comment sign before the header, or a byte-order mark that another encoding turned into "?".
 _HEADER_PREFIX = re.compile(r"^(# *(?=[^,;\t|])|\?(?=[^\x00-\x7f]))")
 _TARGET_NAMES = {"class", "label", "target"}
@@ -198,14 +199,17 @@ def _find_top(rows: list[Row], header: bool | None, known: set[str]) -> tuple[in
         return 2 * sum(map(bool, row)) > n_used
 
     def is_data(row: Row) -> bool:
-        numbers = sum(is_number(cell) for j, cell in enumerate(row) if j in numeric)
-        return 2 * numbers >= len(numeric) and (is_wide(row) or numbers > 0)
+        cells = [cell for j, cell in enumerate(row) if j in numeric and cell]
+        numbers = sum(is_number(cell) or is_missing(cell) for cell in cells)
+        is_full = is_wide(row) and len(row) >= n_used
+        return 2 * numbers >= len(numeric) and (is_full or is_number(row[0]))
 
     first = next((i for i, row in filled.items() if is_data(row)), max(filled))
     if header is not False and known:
         matches = {i: len(known.intersection(map(fold, row))) for i, row in filled.items()}
         best = max((i for i in filled if i <= first), key=lambda i: matches[i])
-        if 2 * matches[best] > len(known) and not any(map(is_number, known)):
+        needed = len(known) if any(map(is_number, known)) else len(known) // 2 + 1
+        if matches[best] >= needed:
             return best, True
 
     # Above the data stand titles and perhaps a header. The header is the first of the fullest
@@ -238,16 +242,26 @@ def _is_header_like_data(row: Row, below: list[Row], has_numbers: bool) -> bool:
     fresh = [cell for cell, column in zip(row, columns, strict=True) if cell not in column]
     if not has_numbers:
         return len(fresh) >= sum(map(bool, row))
-    numbers = [cell for cell in row if is_number(cell)]
-    counts_up = len(numbers) >= 3 and numbers == [str(i) for i in range(len(numbers))]
-    over_fractions = any(
-        cell in numbers and column and all(re.search(r"[.,]\d", other) for other in column)
-        for cell, column in zip(row, columns, strict=True)
+    if len(below) >= 3 and _TARGET_NAMES.intersection(map(str.lower, fresh)):
+        return True
+    # Columns named by number: pandas' 0, 1, 2, or years or wavelengths beside a target's name.
+    numbers = [float(cell.replace(",", ".")) for cell in row if is_number(cell)]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    if len(steps) != 1 or min(steps) <= 0:
+        return False
+    cells = list(zip(row, columns, strict=True))
+    whole_over_fractions = any(
+        cell.isdecimal() and column and all(re.search(r"[.,]\d", other) for other in column)
+        for cell, column in cells
     )
-    names_target = len(below) >= 3 and any(
-        cell.lower() in _TARGET_NAMES for cell in fresh
-    )  # wavelengths or years, then "class"
-    return (counts_up and over_fractions) or names_target  # pandas names columns 0, 1, 2, ...
+    new_word_over_classes = any(
+        cell and not is_number(cell) and cell not in column and 0 < len(column) <= len(below) / 2
+        for cell, column in cells
+    )
+    from_zero = numbers[:3] == [0, 1, 2]
+    if new_word_over_classes:
+        return whole_over_fractions or len(numbers) >= 3 or numbers[0] >= 100
+    return from_zero and whole_over_fractions
 
 
 def _numbered_from_one(rows: list[Row]) -> bool:

@@ -165,8 +165,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         settings = json.loads(arrays["settings"].tobytes())
         restored = cls(scale=settings["scale"])
         restored.layout_ = settings["layout_"] and Layout(**settings["layout_"])
-        vars(restored).update({name: settings[name] for name in _SETTINGS})
-        vars(restored).update({name: arrays[name] for name in _ARRAYS})
+        for name in (*_SETTINGS, *_ARRAYS):
+            setattr(restored, name, arrays[name] if name in _ARRAYS else settings[name])
         return restored
 
     def __sklearn_tags__(self) -> Any:

@@ -42,7 +42,7 @@ def read_data(
     drop : columns to leave out.
     keep : columns to use although they look like row numbers or identifiers.
     header : whether a table has a row of names. None decides from the content.
-    sheet : the sheet of a workbook. None means the first that has content.
+    sheet : the sheet of a workbook. None means the first that holds a table.
     encoding : the encoding of a text file. None detects it.
     like : the `layout` of a training file. The result then has its features in its order,
         followed by any LIBSVM indices that are new, and a target only if this file has one.

@@ -24,6 +24,11 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
+# One single-byte code page only: a few accents among numbers cannot tell two of them apart.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "gb18030", "big5", "cp932", "cp949"),
+)
 _ZIP = b"PK\x03\x04"
 _BLOCK = 1 << 24
 
@@ -67,7 +72,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def sheet_as_tsv(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
-    """One sheet of a workbook as TSV, row for row: the named one, or the first with content."""
+    """One sheet of a workbook as TSV, row for row: the named one, or the first with a table."""
     import openpyxl
 
     try:
@@ -76,9 +81,10 @@ def sheet_as_tsv(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
             titles = [page.title for page in book.worksheets]
             if sheet is not None and sheet not in titles:
                 raise DataError(f"has no sheet {quoted(sheet)}. Choose from {listed(titles)}.")
-            for page in book.worksheets:
-                wanted = page.title == sheet or (sheet is None and page.sheet_state == "visible")
-                if wanted and (text := _tsv(page)).strip():
+            pages = [page for page in book.worksheets if page.sheet_state == "visible"]
+            for page in pages if sheet is None else [book[sheet]]:
+                text = _tsv(page)
+                if re.search(r"\S\t+\S", text) or page is pages[-1] or sheet:  # not just a cover
                     notes.append(f"sheet {quoted(page.title)} of {len(titles)}")
                     return text.encode()
     except DataError:
@@ -96,7 +102,7 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
         first = int(np.argmax(np.frombuffer(data, np.int8) <= 0)) if data else 0
         start = data.rfind(b"\n", 0, first) + 1
         sample = data[start : first + (1 << 18)]
-        encoding = encoding or chardet.detect(sample, prefer_superset=True)["encoding"]
+        encoding = encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise DataError("is not CSV, TSV, xlsx or LIBSVM text. Save it as one of those.")
         try:

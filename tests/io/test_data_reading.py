@@ -39,6 +39,7 @@ def zipped(data):
 
 def workbook():
     book = openpyxl.Workbook()
+    book.active.append(["Notes on the next sheet"])
     page = book.create_sheet("Melons")
     for row in [["My melons"], [], HEADER.split(",")]:
         page.append([None, *row])
@@ -82,6 +83,8 @@ TABLES = {name: resave(CSV) for name, resave in ANY_TEXT.items()} | {
     "trailing separator": CSV.replace("\n", ",\n") + ",,,,\n",
     "title": "Melons of 2020\n\n" + CSV,
     "padded title": "Melons,,,\nExported,2020,,\n,,,\n" + CSV,
+    "title with a comma": "Melons, 2020\n" + CSV,
+    "years for names": "skin,2019,2020,kind\n" + BODY,
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "no header": BODY,
     "numpy header": "# " + CSV.replace(",", " "),
@@ -136,8 +139,10 @@ def test_accent_far_into_a_file(read):
         (CSV.replace("0.5,-12", "?,?"), "row 2, column 'size': '?'"),
         ("Title\n\n" + CSV.replace("1.25", "big"), "row 5, column 'size': 'big' is not a number"),
         (CSV.replace("2.0", "inf"), "row 4, column 'size': 'inf'"),
+        ("n/a,n/a,a\n1,2,b\n3,4,a\n", "row 1, column '1'"),
         ("x,y\nNA,a\nNA,b\nNA,a\n1,b\n", "row 2, column 'x'"),
         ('x,z,y\n"1,250",1.5,a\n"2,500",2.5,b\n', "row 2, column 'x': '1,250' is not a plain"),
+        ("x;y\n1\xa0250,5;a\n2\xa0100,5;b\n", "row 2, column 'x'"),
         ("x,z,y\n5%,1.5,a\n7%,2.5,b\n", "row 2, column 'x': '5%'"),
         (CSV.replace("3,bad", "3,"), "row 3, column 'kind': the label is empty"),
         (CSV.replace("7,good", "7,Good"), "row 4, column 'kind': 'Good' is nearly 'good'"),
