@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -22,7 +23,7 @@ from qpsvm.io.limits import DataError
 Row = list[str]
 
 _SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of white space
-_SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 16
+_SAMPLE_LINES, _SAMPLE_BYTES = 100, 1 << 16
 _BADLY_SPLIT = re.compile(r'[\t;,"]|^\d+ +\S')
 # A comment sign before the header, or a byte-order mark that another encoding turned into "?".
 _HEADER_PREFIX = re.compile(r"^(# *(?=[^,;\t|])|\?(?=[^\x00-\x7f]))")
@@ -35,6 +36,8 @@ class Grid:
 
     separator: str
     decimal: str
+    #: Whether spaces follow the separator.
+    padded: bool
     #: The positions of the fields that hold anything. `header` and `sample` have only those.
     used: list[int]
     header: Row | None
@@ -45,38 +48,48 @@ class Grid:
     first_row: int
     offset: int
 
-    def read(self, data: bytes, as_written: Collection[int]) -> Any:
+    def read(self, data: bytes | Path, as_written: Collection[int]) -> Any:
         """All data as a DataFrame with columns 0, 1, ..., indexed by row number in the file.
 
         The columns in `as_written` keep their cells as strings. Blank rows are left out.
         """
-        stream = io.BytesIO(data)
-        stream.seek(self.offset)
+        source: Path | io.BytesIO
+        if isinstance(data, Path):
+            source, skipped = data, self.first_row - 1
+        else:
+            source, skipped = io.BytesIO(data), 0
+            source.seek(self.offset)
+        line_to_row = self.first_row - skipped  # pandas counts the rows that it skips
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 frame = pd.read_csv(
-                    stream,
+                    source,
+                    compression=None,
+                    skiprows=skipped,
                     sep=r"\s+" if self.separator == " " else self.separator,
                     decimal=self.decimal,
                     names=range(self.n_fields),
                     dtype={self.used[column]: object for column in as_written} or None,
                     keep_default_na=False,
                     na_values=[""],
-                    skipinitialspace=True,
+                    skipinitialspace=self.padded,  # slows pandas by a third
                     skip_blank_lines=False,  # so that rows keep their numbers
                 )
         except (pd.errors.ParserError, OverflowError) as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
-                raise _too_long(self.first_row + int(found[1]) - 1, len(self.used)) from error
+                raise _too_long(line_to_row + int(found[1]) - 1, len(self.used)) from error
             found = re.search(r"starting at row (\d+)", str(error))
-            raise _open_quote(self.first_row + (int(found[1]) if found else 0)) from error
+            raise _open_quote(line_to_row + int(found[1]) if found else self.first_row) from error
         frame.index += self.first_row
         if len(self.used) < self.n_fields:
             stray = frame.drop(columns=self.used).notna().any(axis=1)
             if stray.any():
                 raise _too_long(stray.idxmax(), len(self.used))
             frame = frame[self.used].set_axis(range(len(self.used)), axis=1)
-        return frame.dropna(how="all") if frame.iloc[:, -1].hasnans else frame
+        if not frame.iloc[:, -1].hasnans:
+            return frame
+        suspects = frame[frame.iloc[:, 1:].isna().all(axis=1)].iloc[:, 0]
+        return frame.drop(suspects.index[suspects.isna() | suspects.astype(str).str.isspace()])
 
 
 def find_grid(
@@ -131,6 +144,7 @@ def find_grid(
     return Grid(
         separator=separator,
         decimal=decimal_mark(cells) or doubtful,
+        padded=any(separator + " " in text for text in texts),
         used=used,
         header=[names[i] for i in used] if has_header else None,
         sample=sample,

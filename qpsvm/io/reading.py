@@ -63,11 +63,13 @@ def read_data(
     )
     notes: list[str] = []
     try:
-        data = unpacking.unpack(Path(path), notes)
+        head = None if encoding else unpacking.head_of_large_text(Path(path))
+        on_disk = head is not None and not is_libsvm(head)
+        data = head if head and on_disk else unpacking.unpack(Path(path), notes)
         if is_workbook := unpacking.is_workbook(data):
             data = unpacking.sheet_as_tsv(data, sheet, notes)
         else:
-            data = unpacking.as_utf8(data, encoding, notes)
+            data = unpacking.as_utf8(data, "utf-8" if on_disk else encoding, notes)
         if not data or data.isspace():
             raise DataError("is empty. Check that it was saved in full.")
 
@@ -84,11 +86,12 @@ def read_data(
             known = like.feature_names if like and like.has_header else []
             grid = find_grid(data, "\t" if is_workbook else None, header, known, notes)
             kind = "xlsx" if is_workbook else _FORMATS.get(grid.separator, "CSV")
+            source = Path(path).absolute() if on_disk else data
             if like:
-                dataset, spellings = read_table_like(data, grid, like, kind, notes), {}
+                dataset, spellings = read_table_like(source, grid, like, kind, notes), {}
             else:
                 choices = Choices(target, text, drop, keep)
-                dataset, spellings = read_table(data, grid, choices, kind, notes)
+                dataset, spellings = read_table(source, grid, choices, kind, notes)
 
         if dataset.target is None:
             return dataset

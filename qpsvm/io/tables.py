@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from qpsvm.io.cells import Column, fold, is_number
+from qpsvm.io.cells import Column, fold, is_number, to_number
 from qpsvm.io.dataset import Dataset, Layout
 from qpsvm.io.grid import Grid
 from qpsvm.io.limits import DataError, listed, quoted
@@ -30,7 +31,7 @@ class Choices:
 
 
 def read_table(
-    data: bytes, grid: Grid, choices: Choices, kind: str, notes: list[str]
+    data: bytes | Path, grid: Grid, choices: Choices, kind: str, notes: list[str]
 ) -> tuple[Dataset, dict[float, str]]:
     """Read a training table, and say how each numeric label was spelled."""
     names = _column_names(grid)
@@ -43,15 +44,19 @@ def read_table(
     if target in dropped:
         raise DataError(f"column {quoted(target)} is the target. Name another before dropping it.")
 
-    as_written = set(declared)
-    if target is not None:
-        labels = [row[names.index(target)] for row in grid.sample]
-        if len(labels) < 100 or len(set(labels)) < len(labels) / 2:  # not a measured quantity
-            as_written.add(target)
-    frame = _read_frame(data, grid, names, as_written, notes)
+    frame = _read_frame(data, grid, names, declared, notes)
+    spellings: dict[float, str] = {}
+    if target is not None and frame[target].dtype.kind in "iuf":
+        # Numbers are read faster than text, and the first rows mostly show every label's spelling.
+        labels = [row[names.index(target)] for row in reversed(grid.sample)]
+        spellings = {to_number(label, grid.decimal): label for label in labels}
+        repeats = len(spellings) < len(labels) / 2
+        plain = len(spellings) > 1 and all(f"{x:.0f}" == label for x, label in spellings.items())
+        if repeats and not plain and not spellings.keys() >= set(frame[target].unique()):
+            frame = _read_frame(data, grid, names, declared | {target}, [])
 
     values: dict[str, Any] = {}
-    text, spellings = [], {}
+    text = []
     for name, series in frame.items():
         if name in dropped:
             continue
@@ -102,7 +107,9 @@ def read_table(
     return _dataset(values, layout.feature_names, target, frame, layout, kind, notes), spellings
 
 
-def read_table_like(data: bytes, grid: Grid, like: Layout, kind: str, notes: list[str]) -> Dataset:
+def read_table_like(
+    data: bytes | Path, grid: Grid, like: Layout, kind: str, notes: list[str]
+) -> Dataset:
     """Read a table whose columns must mean what they meant in training."""
     features = like.feature_names
     if like.has_header and grid.header is not None:
@@ -141,7 +148,7 @@ def _dataset(
 
 
 def _read_frame(
-    data: bytes, grid: Grid, names: list[str], as_written: set[str], notes: list[str]
+    data: bytes | Path, grid: Grid, names: list[str], as_written: set[str], notes: list[str]
 ) -> Any:
     """Read every row. Columns with words in the sample stay as written, so `true` stays `true`."""
     wordy = [

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from qpsvm.io import limits
@@ -44,7 +45,7 @@ def with_task(
         )
     if (task or infer_task(target)) == "regression":
         return replace(layout, task="regression")
-    classes = sorted(set(target.tolist()))
+    classes = sorted(pd.unique(target).tolist())
     if len(classes) > limits.MAX_CLASSES:
         raise DataError(
             f"the target {quoted(layout.target)} has {len(classes):,} classes, and the limit is "

@@ -1,6 +1,7 @@
 """From a file on disk to UTF-8 text: compression, workbooks and encodings."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -31,6 +32,35 @@ _ENCODINGS = (
 )
 _ZIP = b"PK\x03\x04"
 _BLOCK = 1 << 24
+_HEAD = 1 << 20
+_LONE_CR = re.compile(rb"\r[^\n]")
+
+
+def head_of_large_text(path: Path) -> bytes | None:
+    """The first lines of a large file that needs no unpacking or recoding, else None.
+
+    pandas reads such a file from its path on several threads, and from memory on only one.
+    """
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        size = path.stat().st_size
+        if not _HEAD < size <= limits.MAX_BYTES:
+            return None
+        with path.open("rb") as stream:
+            head = block = stream.read(_HEAD) + stream.readline()
+            rows = 0
+            while block:
+                if b"\0" in block:
+                    return None
+                if not block.isascii() or decoder.getstate()[0]:
+                    decoder.decode(block)
+                if size > 4 * limits.MAX_ROWS:  # a table's row takes four bytes or more
+                    rows += _count_lines(block)
+                block = stream.read(1 << 16)
+        decoder.decode(b"", final=True)
+    except (OSError, UnicodeError):
+        return None
+    return None if rows > limits.MAX_ROWS or _LONE_CR.search(head) else head
 
 
 def unpack(path: Path, notes: list[str]) -> bytes:
@@ -112,7 +142,7 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
                 f"is not valid {encoding} text. Save it as UTF-8, or give its encoding."
             ) from error
         notes.append(f"{encoding} encoding")
-    if re.search(rb"\r[^\n]", data[: 1 << 20]):
+    if _LONE_CR.search(data[:_HEAD]):
         data = re.sub(rb"\r+\n|\r", b"\n", data)
     if len(data) > limits.MAX_ROWS and _count_lines(data) > limits.MAX_ROWS:
         raise DataError(f"has over {limits.MAX_ROWS:,} rows, which is the limit. Use a sample.")

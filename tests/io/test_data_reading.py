@@ -170,6 +170,19 @@ def test_faults_are_named(read, content, message):
     assert message in str(caught.value)
 
 
+@pytest.mark.parametrize("top", ["", "\ufeff", 'A "fine\n\n', '"Two\nlines"\n'])
+def test_large_file_is_read_like_a_small_one(read, top):
+    """Past a megabyte pandas is given the path, not the bytes."""
+    text = top + CSV + BODY * 20_000
+    data, packed = read(text), read(gzip.compress(text.encode()))
+    assert data.features.equals(packed.features)
+    assert data.target.tolist() == ["good", "bad"] * 40_002
+    row = data.features.index[-1] + 1
+    for fault in ["red,1,2,3,bad\n", "red,x,2,bad\n", 'red,1,2,"bad\n']:
+        with pytest.raises(DataError, match=f"row {row}"):
+            read(text + fault)
+
+
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_COLUMNS", "MAX_CLASSES"])
 def test_limits(read, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 200 if limit == "MAX_BYTES" else 1)
@@ -193,6 +206,11 @@ def test_choosing_columns(read):
 def test_labels_keep_their_spelling(read, labels):
     data = read("x,y\n" + "0.1,{}\n0.2,{}\n".format(*labels) * 150, task="classification")
     assert data.layout.spell(data.target[:2]) == labels
+
+
+def test_label_first_seen_far_into_a_file_keeps_its_spelling(read):
+    data = read("x,y\n" + "0.5,-1\n" * 300 + "  \n\n1.5,+1\n")
+    assert (data.n_rows, data.layout.labels) == (301, ["-1", "+1"])
 
 
 def test_task():
