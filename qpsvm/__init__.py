@@ -1,1 +1,39 @@
-"""Support vector machines as convex programmes."""
+"""Support vector machines as the convex programmes they are: certified, fast and explained."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Where each public name lives. A module is imported when one of its names is first used.
+_MODULES = {
+    "errors": "NotConvexError NotSeparableError SolverError TooLargeError UnsupportedError",
+    "kernels": "Kernel Linear Polynomial Precomputed RBF Sigmoid",
+    "kernels.mercer": "clip_spectrum",
+    "qp.certificate": "Certificate Status",
+    "qp.programme": "Programme",
+    "problems": "EpsilonRegression HardMargin NuMargin NuRegression OneClass SoftMargin",
+    "problems.base": "Problem",
+    "problems.solution": "Solution",
+    "solvers.active_set": "ActiveSet",
+    "solvers.base": "Solver",
+    "solvers.cvxpy_route": "Cvxpy",
+    "solvers.smo": "SMO",
+    "io.reading": "read_data",
+    "io.dataset": "Dataset",
+    "io.limits": "DataError",
+    "io.preprocessing": "Preprocessor",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qpsvm' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"qpsvm.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
