@@ -1,0 +1,128 @@
+"""The programme declared in CVXPY, in both forms, with no term that a variant does not need."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.errors import TooLargeError, UnsupportedError
+from qpsvm.kernels.data import is_sparse
+from qpsvm.kernels.gram import Gram
+from qpsvm.kernels.mercer import pivoted_cholesky
+from qpsvm.qp.programme import Programme
+
+MAX_KERNEL_ROWS = 5000
+MAX_FEATURE_VALUES = 20_000_000
+
+
+def check_declarable(gram: Gram) -> None:
+    """Refuse, before allocating anything, a problem that is too large or not convex."""
+    if gram.is_linear:
+        X = gram.source
+        size = (X.nnz if is_sparse(X) else X.size) * len(gram) // X.shape[0]
+        excess = (
+            size > MAX_FEATURE_VALUES and f"{size:,} feature values (limit {MAX_FEATURE_VALUES:,})"
+        )
+    else:
+        excess = len(gram) > MAX_KERNEL_ROWS and f"{len(gram):,} rows (limit {MAX_KERNEL_ROWS:,})"
+    if excess:
+        raise TooLargeError(f"Too large to declare in CVXPY: {excess}. Use solver 'smo'.")
+    gram.mercer.require("CVXPY")
+
+
+def kernel_matrix(gram: Gram) -> Floats:
+    """The whole of K, exactly symmetric."""
+    rows = np.arange(len(gram))
+    K = gram.block(rows, rows)
+    return (K + K.T) / 2
+
+
+def factor(gram: Gram) -> tuple[Matrix, Indices | None]:
+    """Rows of features with K = features features', and the pivots if K had to be factored."""
+    return (gram.features, None) if gram.is_linear else pivoted_cholesky(kernel_matrix(gram))
+
+
+def declare_primal(programme: Programme, features: Matrix) -> Any:
+    """The primal in the variables w, b and xi. Its first constraint's multiplier is alpha.
+
+    For a soft margin:  min 1/2 |w|^2 + C sum(xi)  s.t.  y (X w + b) >= 1 - xi,  xi >= 0.
+    """
+    p, groups = programme, len(programme.total)
+    w = cp.Variable(features.shape[1], name="w")
+    b = cp.Variable(() if groups == 1 else groups, name="b")
+    f = features[p.row] @ w + (b if groups == 1 else b[p.group])
+    objective = 0.5 * cp.sum_squares(w)
+    if p.total.any():
+        objective += p.total[0] * b if groups == 1 else p.total @ b
+    margin, required = _times(p.sign, f), _constant(p.sign * p.target)
+
+    uncapped = np.isinf(p.cap).all()
+    if uncapped and not p.has_ridge:
+        return cp.Problem(cp.Minimize(objective), [margin >= required])
+    xi = cp.Variable(len(p), name="xi")
+    constraints = [margin >= (required - xi if np.any(required) else -xi)]
+    if uncapped and p.ridge.all():
+        objective += _weighted_sum(1 / (2 * p.ridge), xi, squared=True)
+    elif p.is_capped and not p.has_ridge:
+        objective += _weighted_sum(p.cap, xi)
+        constraints.append(xi >= 0)
+    else:
+        raise UnsupportedError("The primal form needs one kind of loss for all rows: use the dual.")
+    return cp.Problem(cp.Minimize(objective), constraints)
+
+
+def declare_dual(programme: Programme, features: Matrix = None, K: Floats | None = None) -> Any:
+    """The dual in the variable alpha, on the kernel matrix K or else on its factor `features`.
+
+    For a soft margin:  max sum(alpha) - 1/2 (y alpha)'K (y alpha)  s.t.  0 <= alpha <= C,
+    y'alpha = 0. The multiplier of the equality, the last constraint, is b.
+    """
+    from scipy.sparse import csr_array
+
+    p = programme
+    alpha = cp.Variable(len(p), name="alpha")
+    beta = _times(p.sign, alpha)
+    if len(p) != len(p.gram) or p.repeats_rows:
+        beta = csr_array((p.sign, (p.row, np.arange(len(p)))), (len(p.gram), len(p))) @ alpha
+    # psd_wrap skips CVXPY's own test, which rejects valid kernels for their rounding errors.
+    norm = cp.sum_squares(features.T @ beta) if K is None else cp.quad_form(beta, cp.psd_wrap(K))
+    objective = -0.5 * norm
+    if p.target.any():
+        objective = _weighted_sum(p.sign * p.target, alpha) - 0.5 * norm
+    if p.has_ridge:
+        objective -= _weighted_sum(p.ridge / 2, alpha, squared=True)
+
+    constraints = [alpha >= 0]
+    if p.is_capped:
+        constraints.append(alpha <= _constant(p.cap))
+    elif (capped := np.flatnonzero(p.cap < np.inf)).size:
+        constraints.append(alpha[capped] <= p.cap[capped])
+    constraints += [(p.sign * (p.group == g)) @ alpha == total for g, total in enumerate(p.total)]
+    return cp.Problem(cp.Maximize(objective), constraints)
+
+
+def read(problem: Any) -> tuple[Floats | None, Floats | None, Floats | None]:
+    """alpha, w and b of a solved declaration; None for each that it has no value for."""
+    values = {variable.name(): variable.value for variable in problem.variables()}
+    alpha = values.get("alpha")
+    if "w" in values and problem.constraints:
+        alpha = problem.constraints[0].dual_value
+    w, b = values.get("w"), values.get("b")
+    return tuple(None if v is None else np.array(v, float, ndmin=1) for v in (alpha, w, b))  # type: ignore[return-value]
+
+
+def _constant(values: Floats) -> Any:
+    """One number if all are the same."""
+    return float(values[0]) if (values == values[0]).all() else values
+
+
+def _times(weights: Floats, expression: Any) -> Any:
+    return expression if (weights == 1).all() else cp.multiply(weights, expression)
+
+
+def _weighted_sum(weights: Floats, variable: Any, squared: bool = False) -> Any:
+    if not isinstance(weight := _constant(weights), float):
+        return weights @ (cp.square(variable) if squared else variable)
+    plain = cp.sum_squares(variable) if squared else cp.sum(variable)
+    return plain if weight == 1 else weight * plain

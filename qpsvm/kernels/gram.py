@@ -1,0 +1,134 @@
+"""A kernel bound to training rows: the matrix K, computed piece by piece as it is needed."""
+
+from __future__ import annotations
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Data, Floats, Indices, Matrix, Precision
+from qpsvm.kernels.data import count, take
+from qpsvm.kernels.evaluators import Evaluator, MatrixEvaluator
+from qpsvm.kernels.functions import Linear, Precomputed, as_kernel
+from qpsvm.kernels.mercer import Mercer, check_mercer
+from qpsvm.kernels.simd import aligned
+from qpsvm.kernels.threads import usable_cores
+from qpsvm.kernels.vectorised import VectorEvaluator, evaluator_for
+
+
+class Gram:
+    """K[i, j] = kernel(x_i, x_j) for the n rows of X.
+
+    With `centre`, a linear kernel works on x - `origin`. Where the betas sum to zero, that changes
+    only the intercept, and it keeps a large offset in the data from swamping their differences.
+    """
+
+    def __init__(self, kernel: Any, X: Any, centre: bool = False, threads: int | None = None):
+        self.kernel = as_kernel(kernel)
+        self.source: Data = self.kernel.accept(X)
+        """All the rows, of which a view from `take` covers those at `index`."""
+        self.index: Indices = np.arange(count(self.source))
+        self.threads = threads or usable_cores()
+        self.evaluations = 0
+        """Kernel values computed so far through this view."""
+        if len(self) == 0:
+            raise ValueError("X has no rows.")
+        self._evaluator: Evaluator
+        if isinstance(self.kernel, Precomputed):
+            _check_symmetric(self.source)
+            self._evaluator = MatrixEvaluator(self.source)
+        else:
+            self._evaluator = evaluator_for(self.kernel, self.source, centre)
+        self.origin: Floats | None = None
+        if self.is_linear and isinstance(self._evaluator, VectorEvaluator):
+            self.origin = self._evaluator.right.origin
+        self._roundings: dict[Precision, Floats] = {}  # Views share these two memos.
+        self._mercer: list[Mercer] = []
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Indices, threads: int | None = None) -> Gram:
+        """A view of K[rows, rows] that shares the prepared data: a class pair, or a fold."""
+        view = copy.copy(self)
+        view.__dict__.pop("features", None)
+        view.index, view.threads, view.evaluations = self.index[rows], threads or self.threads, 0
+        return view
+
+    @property
+    def is_linear(self) -> bool:
+        return type(self.kernel) is Linear
+
+    @property
+    def seconds_per_value(self) -> float:
+        """A rough cost on one core, for choosing between strategies."""
+        return self._evaluator.seconds_per_value
+
+    @property
+    def mercer(self) -> Mercer:
+        """Whether the matrix of all the rows is positive semidefinite."""
+        if not self._mercer:
+            self._mercer.append(check_mercer(self.kernel, self._evaluator, count(self.source)))
+        return self._mercer[0]
+
+    def data(self, rows: Indices | slice = slice(None)) -> Data:
+        """The rows as the user gave them."""
+        return take(self.source, self.index[rows])
+
+    @cached_property
+    def features(self) -> Matrix:
+        """For a linear kernel, the dense or sparse X with K = X X'."""
+        assert isinstance(self._evaluator, VectorEvaluator)
+        return self._evaluator.linear_rows(self._evaluator.right, self.index)
+
+    def diagonal(self) -> Floats:
+        return self._evaluator.diagonal[self.index]
+
+    def rounding(self, precision: Precision) -> Floats:
+        """For each row, a bound on the error in one of its values; inf if unusable."""
+        if precision not in self._roundings:
+            self._roundings[precision] = self._evaluator.rounding(precision)
+        return self._roundings[precision][self.index]
+
+    def block(self, rows: Indices, columns: Indices, precision: Precision = np.float64) -> Floats:
+        """K[rows, columns]"""
+        out = aligned(len(rows), len(columns), precision)
+        self.evaluations += out.size
+        self._evaluator.fill(self.index[rows], self.index[columns], out, self.threads)
+        return out
+
+    def write_rows(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        """out[:] = K[rows, columns], for few rows and many columns."""
+        self.evaluations += out.size
+        self._evaluator.fill_transposed(self.index[columns], self.index[rows], out, self.threads)
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision = np.float64
+    ) -> Floats:
+        """K[rows, columns] @ weights, in float64, without storing the block."""
+        self.evaluations += len(rows) * len(columns)
+        return self._evaluator.product(
+            self.index[rows], self.index[columns], weights[None], precision, self.threads
+        )[:, 0]
+
+
+def _check_symmetric(matrix: Floats) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
+        )
+    # K v = K'v for a random v only if K = K'. The allowance is for values rounded to float32.
+    probe = np.random.default_rng(0).uniform(1, 2, len(matrix))
+    probe[::2] *= -1
+    right, left = matrix @ probe, probe @ matrix
+    size = max(np.abs(matrix.diagonal()).max() * len(matrix) ** 0.5, np.abs(right).max())
+    if np.abs(right - left).max() > 2e-6 * size:
+        i = np.abs(right - left).argmax()
+        j = np.abs(matrix[i] - matrix[:, i]).argmax()
+        raise ValueError(
+            f"A precomputed kernel matrix must be symmetric, but K[{i}, {j}] = {matrix[i, j]:.6g} "
+            f"and K[{j}, {i}] = {matrix[j, i]:.6g}."
+        )

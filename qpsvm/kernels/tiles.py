@@ -1,0 +1,221 @@
+"""The compiled loop that computes every value of the built-in kernels.
+
+Each of them is curve(x.z + shift(x) + shift(z)) for rescaled rows x and z. `sweep` transposes a
+chunk of right-hand rows z into a panel and streams the left-hand rows x past it, a strip at a
+time. A strip's values stay in the first-level cache until they are summed or stored.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.kernels.jit import compiled, inlined
+from qpsvm.kernels.simd import exp2, filled, item, lanes, load, maximum, store, total
+
+POWER, EXP2, TANH = range(3)  # Curves: u^degree, 2^u and tanh(u ln(2) / 2).
+SUM, STORE, STORE_TRANSPOSED = range(3)  # What becomes of the values.
+STRIP = 6  # Rows in a strip. Their 12 registers of sums, and 3 of operands, fit AVX2's 16.
+SPARSE_VECTORS = 4  # Vectors across a sparse panel.
+
+
+class Rows(NamedTuple):
+    """Rescaled rows: CSR, or dense in row order when `starts` is empty."""
+
+    values: Floats
+    features: NDArray[np.int32]
+    starts: Indices
+    shift: Floats
+    width: int
+
+
+@inlined
+def _pack_dense(right: Rows, columns: Indices, padded: int, panel: Floats) -> None:
+    """Lay the rows out a vector of them at a time, feature by feature."""
+    width, step = right.width, lanes(panel)
+    for j in range(padded):
+        source = item(columns, min(j, len(columns) - 1)) * width
+        at = j // step * step * width + j % step
+        for k in range(width):
+            panel[np.uintp(at + k * step)] = item(right.values, source + k)
+
+
+@inlined
+def _pack_sparse(right: Rows, columns: Indices, panel: Floats, slots: NDArray[np.int32]) -> None:
+    """Give each feature that occurs a dense line of the panel. Others share line 0, of zeros."""
+    line = SPARSE_VECTORS * lanes(panel)
+    for at in range(0, line, lanes(panel)):
+        store(panel, at, filled(panel, 0))
+    used = 0
+    for j in range(len(columns)):
+        for k in range(item(right.starts, columns[j]), item(right.starts, columns[j] + 1)):
+            feature = item(right.features, k)
+            if item(slots, feature) == 0:
+                used += line
+                slots[feature] = used
+                for at in range(0, line, lanes(panel)):
+                    store(panel, used + at, filled(panel, 0))
+            panel[item(slots, feature) + j] = item(right.values, k)
+
+
+@inlined
+def _dense_dots(left: Rows, rows: Indices, padded: int, panel: Floats, strip: Floats) -> None:
+    """strip[i, j] = x_i.z_j. A short strip repeats its last row."""
+    values, width, last = left.values, left.width, len(rows) - 1
+    x0, x1 = item(rows, 0) * width, item(rows, min(1, last)) * width
+    x2, x3 = item(rows, min(2, last)) * width, item(rows, min(3, last)) * width
+    x4, x5 = item(rows, min(4, last)) * width, item(rows, last) * width
+    for j in range(0, padded, lanes(panel)):
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(panel, 0)
+        for k in range(width):
+            z = load(panel, j * width + k * lanes(panel))
+            sum0 += z * item(values, x0 + k)
+            sum1 += z * item(values, x1 + k)
+            sum2 += z * item(values, x2 + k)
+            sum3 += z * item(values, x3 + k)
+            sum4 += z * item(values, x4 + k)
+            sum5 += z * item(values, x5 + k)
+        store(strip, j, sum0)
+        store(strip, j + padded, sum1)
+        store(strip, j + 2 * padded, sum2)
+        store(strip, j + 3 * padded, sum3)
+        store(strip, j + 4 * padded, sum4)
+        store(strip, j + 5 * padded, sum5)
+
+
+@inlined
+def _sparse_dots(
+    left: Rows, rows: Indices, padded: int, panel: Floats, slots: NDArray[np.int32], strip: Floats
+) -> None:
+    """strip[i, j] = x_i.z_j, at the cost of x_i's non-zeros."""
+    step = lanes(panel)
+    for i in range(len(rows)):
+        sum0 = sum1 = sum2 = sum3 = filled(panel, 0)
+        for k in range(item(left.starts, rows[i]), item(left.starts, rows[i] + 1)):
+            line, x = item(slots, item(left.features, k)), item(left.values, k)
+            sum0 += load(panel, line) * x
+            sum1 += load(panel, line + step) * x
+            sum2 += load(panel, line + 2 * step) * x
+            sum3 += load(panel, line + 3 * step) * x
+        # Vectors past `padded` land in the next row, which is written after this one.
+        store(strip, i * padded, sum0)
+        store(strip, i * padded + step, sum1)
+        store(strip, i * padded + 2 * step, sum2)
+        store(strip, i * padded + 3 * step, sum3)
+
+
+@inlined
+def _apply_curve(
+    curve: int, degree: int, shift: float, shifts: Floats, strip: Floats, at: int, padded: int
+) -> None:
+    """Turn one row of dot products into kernel values."""
+    if curve == EXP2:
+        for j in range(0, padded, lanes(strip)):
+            store(strip, at + j, exp2(load(strip, at + j) + (load(shifts, j) + shift)))
+        return
+    for j in range(0, padded, lanes(strip)):
+        u = load(strip, at + j) + (load(shifts, j) + shift)
+        value = filled(strip, 1)
+        if curve == TANH:
+            value = 2 / (1 + exp2(0 - maximum(u, -60))) - 1
+        remaining = degree
+        while remaining:  # Exponentiation by squaring.
+            if remaining & 1:
+                value = value * u
+            remaining >>= 1
+            u = u * u
+        store(strip, at + j, value)
+
+
+@compiled
+def sweep(
+    left: Rows,
+    rows: Indices,
+    first: int,
+    last: int,
+    right: Rows,
+    columns: Indices,
+    curve: int,
+    degree: int,
+    action: int,
+    weights: Floats,
+    sums: Floats,
+    block: Floats,
+    chunk: int,
+    scratch: Floats,
+    slots: NDArray[np.int32],
+) -> None:
+    """For first <= i < last and all j, take K = K(left[rows[i]], right[columns[j]]) and act:
+
+        SUM               sums[i, k] += K weights[k, j]
+        STORE             block[i, j] = K
+        STORE_TRANSPOSED  block[j, i] = K
+
+    Rows of `weights` are padded with zeros to whole vectors. `scratch` has room for `chunk`
+    shifts, a strip and a panel. `slots`, one per feature, is all zeros before and after.
+    """
+    shifts, strip, panel = scratch[:chunk], scratch[chunk:], scratch[(STRIP + 1) * chunk :]
+    sparse, step = len(right.starts) > 0, lanes(scratch)
+    for j0 in range(0, len(columns), chunk):
+        packed = columns[j0 : j0 + chunk]
+        size = len(packed)
+        padded = (size + step - 1) // step * step
+        for j in range(padded):
+            shifts[j] = item(right.shift, item(packed, min(j, size - 1)))
+        if sparse:
+            _pack_sparse(right, packed, panel, slots)
+        else:
+            _pack_dense(right, packed, padded, panel)
+
+        for i0 in range(first, last, STRIP):
+            streamed = rows[i0 : min(i0 + STRIP, last)]
+            if sparse:
+                _sparse_dots(left, streamed, padded, panel, slots, strip)
+            else:
+                _dense_dots(left, streamed, padded, panel, strip)
+            for i in range(len(streamed)):
+                shift: Any = item(left.shift, item(streamed, i))
+                _apply_curve(curve, degree, shift, shifts, strip, i * padded, padded)
+
+            if action == STORE_TRANSPOSED:
+                for j in range(size):
+                    for i in range(len(streamed)):
+                        block[np.uintp(j0 + j), np.uintp(i0 + i)] = item(strip, i * padded + j)
+            elif action == STORE:
+                for i in range(len(streamed)):
+                    for j in range(size):
+                        block[np.uintp(i0 + i), np.uintp(j0 + j)] = item(strip, i * padded + j)
+            else:
+                for k in range(len(weights)):
+                    at = k * weights.shape[1] + j0
+                    for i in range(len(streamed)):
+                        partial = filled(strip, 0)
+                        for j in range(0, padded, step):
+                            partial += load(strip, i * padded + j) * load(weights, at + j)
+                        sums[np.uintp(i0 + i), k] += total(partial)
+
+        if sparse:
+            for j in range(size):
+                for k in range(item(right.starts, packed[j]), item(right.starts, packed[j] + 1)):
+                    slots[item(right.features, k)] = 0
+
+
+@compiled
+def add_rows(
+    matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
+) -> None:
+    """sums[first:last] += weights @ matrix[rows, first:last], for stored kernel values."""
+    part, width = sums[first:last], matrix.shape[1]
+    whole = len(rows) - len(rows) % 4
+    for j in range(0, whole, 4):  # Four rows at once read and write the sums a quarter as often.
+        a, b = rows[j] * width + first, rows[j + 1] * width + first
+        c, d = rows[j + 2] * width + first, rows[j + 3] * width + first
+        wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for i in range(len(part)):
+            ab = wa * item(matrix, a + i) + wb * item(matrix, b + i)
+            part[i] += ab + (wc * item(matrix, c + i) + wd * item(matrix, d + i))
+    for j in range(whole, len(rows)):
+        a, wa = rows[j] * width + first, weights[j]
+        for i in range(len(part)):
+            part[i] += wa * item(matrix, a + i)

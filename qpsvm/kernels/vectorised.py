@@ -1,0 +1,232 @@
+"""The evaluator for the built-in kernels: prepares rows for the compiled loop, and runs it."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Matrix, Precision
+from qpsvm.kernels import tiles
+from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse
+from qpsvm.kernels.evaluators import Evaluator, FunctionEvaluator
+from qpsvm.kernels.functions import RBF, Kernel, Linear, Polynomial, Sigmoid
+from qpsvm.kernels.simd import VECTOR_BYTES, aligned
+from qpsvm.kernels.threads import spread
+
+_LOG2_E = 1 / math.log(2)
+_PANEL_BYTES = 192_000  # A dense panel stays in the second-level cache.
+_NO_FEATURES, _NO_STARTS = np.empty(0, np.int32), np.empty(0, np.intp)
+_NO_SUMS = np.empty((0, 0))
+
+# The curve, its degree, and s and c in u = s x.z + c. RBF adds -s (|x|^2 + |z|^2) / 2 to u.
+_FORMS: dict[type, Callable[[Any], tuple[int, int, float, float]]] = {
+    Linear: lambda k: (tiles.POWER, 1, 1.0, 0.0),
+    Polynomial: lambda k: (tiles.POWER, int(k.degree), k.gamma, k.coef0),
+    RBF: lambda k: (tiles.EXP2, 0, 2 * _LOG2_E * k.gamma, 0.0),
+    Sigmoid: lambda k: (tiles.TANH, 0, 2 * _LOG2_E * k.gamma, 2 * _LOG2_E * k.coef0),
+}
+
+
+class _Scratch(threading.local):
+    """Each thread's work space, kept between calls."""
+
+    def __init__(self) -> None:
+        self.memory: Floats = np.empty(0)
+        self.slots = np.zeros(0, np.int32)
+
+    def reserve(self, size: int, features: int) -> None:
+        if len(self.memory) < size:
+            self.memory = aligned(1, max(size, 1 << 16), np.float64)[0]
+        if len(self.slots) < features:
+            self.slots = np.zeros(features, np.int32)
+
+
+_scratch = _Scratch()
+
+
+class Side:
+    """One side's rows, shifted and rescaled as a kernel's form needs, in either precision."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None) -> None:
+        self.X, self.origin = X, origin
+        self.curve, self.degree, self.scale, self.constant = _FORMS[type(kernel)](kernel)
+        self._rows: dict[Precision, tiles.Rows] = {}
+        self._norms: dict[Precision, Floats] = {}
+
+    def rows(self, precision: Precision) -> tiles.Rows:
+        if precision not in self._rows:
+            with np.errstate(all="ignore"):  # `rounding` rules out a precision that overflows.
+                self._rows[precision] = self._prepare(precision)
+        return self._rows[precision]
+
+    def norms(self, precision: Precision) -> Floats:
+        """s |x|^2"""
+        self.rows(precision)
+        return self._norms[precision]
+
+    def _prepare(self, precision: Precision) -> tiles.Rows:
+        X, root = self.X, math.sqrt(self.scale)
+        if is_sparse(X):
+            values = (X.data * root).astype(precision, copy=False)
+            features, starts = X.indices.astype(np.int32), X.indptr.astype(np.intp)
+            squares = np.square(np.append(values, 0), dtype=float)
+            norms = np.add.reduceat(squares, starts[:-1]) * (starts[1:] > starts[:-1])
+        else:
+            values = np.empty(X.shape, precision)
+            np.subtract(X, 0.0 if self.origin is None else self.origin, out=values)
+            values *= root
+            norms = np.einsum("ij,ij->i", values, values).astype(float, copy=False)
+            features, starts = _NO_FEATURES, _NO_STARTS
+        self._norms[precision] = norms
+        shift = norms / -2 if self.curve == tiles.EXP2 else np.full(len(norms), self.constant / 2)
+        return tiles.Rows(values.ravel(), features, starts, shift.astype(precision), X.shape[1])
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """s |x|^2 to a few digits, from float32 where that is in range."""
+        norms = self.norms(np.float32)
+        return norms if 1e-20 < norms.max(initial=1e-19) < 1e20 else self.norms(np.float64)
+
+    @cached_property
+    def largest(self) -> float:
+        return float(self.sizes.max(initial=0))
+
+    @cached_property
+    def terms(self) -> float:
+        """The mean number of products in x.z."""
+        return float(self.X.nnz / max(1, self.X.shape[0]) if is_sparse(self.X) else self.X.shape[1])
+
+    @cached_property
+    def longest(self) -> int:
+        """The most non-zeros in a sparse row."""
+        return int(np.diff(self.X.indptr).max(initial=0))
+
+
+class VectorEvaluator(Evaluator):
+    """Computes values with vector instructions, on several threads, and stores none."""
+
+    def __init__(self, kernel: Kernel, right: Side, left: Side | None = None) -> None:
+        self.kernel, self.right, self.left = kernel, right, left or right
+        self.sparse = is_sparse(right.X)
+        self.seconds_per_value = 3e-10 + self.left.terms * (4e-11 if self.sparse else 2.2e-11)
+
+    def against(self, Z: Matrix) -> Evaluator:
+        """The evaluator of K(z_i, right_j) for new rows Z."""
+        Z = as_csr(Z) if self.sparse else dense(Z)
+        left = Side(self.kernel, Z, self.right.origin)
+        return VectorEvaluator(self.kernel, self.right, left)
+
+    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+        self._sweep(rows, columns, tiles.STORE, out, _NO_SUMS, threads)
+
+    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+        self._sweep(rows, columns, tiles.STORE_TRANSPOSED, out, _NO_SUMS, threads)
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+    ) -> Floats:
+        m = len(columns)
+        if isinstance(self.kernel, Linear) and m > 64 and m * len(rows) > 500_000:
+            w = self.linear_rows(self.right, columns).T @ weights.T
+            return np.asarray(self.linear_rows(self.left, rows) @ w)
+        padded = np.zeros((len(weights), m + -m % (VECTOR_BYTES // 4)), precision)
+        padded[:, :m] = weights
+        sums = np.zeros((len(rows), len(weights)))
+        self._sweep(rows, columns, tiles.SUM, padded, sums, threads)
+        return sums
+
+    def linear_rows(self, side: Side, rows: Indices) -> Matrix:
+        X = side.X if self.sparse else side.rows(np.float64).values.reshape(side.X.shape)
+        whole = len(rows) == X.shape[0] and (rows[1:] > rows[:-1]).all()
+        return X if whole else X[rows]
+
+    def _sweep(
+        self,
+        rows: Indices,
+        columns: Indices,
+        action: int,
+        operand: Floats,
+        sums: Floats,
+        threads: int,
+    ) -> None:
+        """`operand` is the weights of a sum, or the block to store into."""
+        precision, size = operand.dtype.type, operand.itemsize
+        left, right = self.left.rows(precision), self.right.rows(precision)  # type: ignore[arg-type]
+        curve, degree, lanes = self.right.curve, self.right.degree, VECTOR_BYTES // size
+        if self.sparse:
+            chunk = tiles.SPARSE_VECTORS * lanes
+            lines = 1 + min(right.width, chunk * self.right.longest)
+        else:
+            lines = right.width
+            chunk = lanes * max(1, min(512, _PANEL_BYTES // (size * max(1, lines))) // lanes)
+
+        def task(first: int, last: int) -> None:
+            _scratch.reserve(chunk * (1 + tiles.STRIP + lines), self.sparse * right.width)
+            tiles.sweep(
+                left, rows, first, last, right, columns, curve, degree, action,
+                operand, sums, operand, chunk, _scratch.memory.view(precision), _scratch.slots,
+            )  # fmt: skip
+
+        seconds = self.seconds_per_value * size / 4 * len(rows) * len(columns)
+        spread(task, len(rows), seconds, min(threads, 1 + len(rows) // 64))
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        side = self.right
+        if side.curve == tiles.EXP2:
+            return np.ones(side.X.shape[0])
+        u = side.norms(np.float64) + side.constant
+        return u**side.degree if side.curve == tiles.POWER else np.tanh(u / (2 * _LOG2_E))
+
+    @cached_property
+    def largest_value(self) -> float:
+        """A bound on |K|."""
+        if self.right.curve != tiles.POWER:
+            return 1.0
+        u = math.sqrt(self.left.largest) * math.sqrt(self.right.largest) + abs(self.right.constant)
+        with np.errstate(over="ignore"):
+            return float(np.float64(u) ** self.right.degree)
+
+    def rounding(self, precision: Precision) -> Floats:
+        left, right = self.left, self.right
+        in_range = 1e-12 < self.largest_value < 1e12 and max(left.largest, right.largest) < 1e5
+        if precision is np.float32 and not (in_range and 1e-30 < right.scale < 1e30):
+            return np.full(len(left.sizes), np.inf)
+        # u is off by eps times its terms' size, growing like a random walk along the dot product.
+        # The curve's slope carries that into K, and the curve and the sum add a few eps.
+        eps = float(np.finfo(precision).eps)
+        walk = eps * (1 + math.sqrt(left.terms) / 4)
+        if right.curve == tiles.EXP2:  # K is not negligible only where |z| is near |x|.
+            return 4 * eps + walk * left.sizes
+        u = np.sqrt(left.sizes) * math.sqrt(right.largest) + abs(right.constant)
+        if right.curve == tiles.TANH:
+            return np.asarray(4 * eps + walk * u)
+        return np.asarray((4 * eps + walk * right.degree) * u**right.degree)
+
+
+def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
+    """The fastest accurate evaluator of K(x_i, x_j).
+
+    RBF is unchanged by moving the origin, so dense rows are centred to avoid cancellation.
+    With `centre`, so are those of a linear kernel, which does change K.
+    """
+    if type(kernel) not in _FORMS:
+        return FunctionEvaluator(kernel, X)
+    X = best_storage(X)
+    movable = isinstance(kernel, RBF) or (centre and isinstance(kernel, Linear))
+    sample = X[:: 1 + X.shape[0] // 1000] if movable and not is_sparse(X) else ()
+    origin = np.add.reduce(sample) / len(sample) if len(sample) else None
+    evaluator = VectorEvaluator(kernel, Side(kernel, X, origin))
+    if isinstance(kernel, RBF) and not evaluator.right.largest < 1e5:
+        return FunctionEvaluator(kernel, X)  # |x|^2 + |z|^2 - 2 x.z would lose too many digits.
+    if not evaluator.largest_value < 1e140:
+        raise ValueError(
+            f"The kernel's values reach {evaluator.largest_value:.1e}, too large to compute with. "
+            "Scale the features, or lower gamma or the degree."
+        )
+    return evaluator

@@ -1,0 +1,263 @@
+"""What every variant shares: declaring, solving, certifying and mapping back."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from qpsvm.arrays import Data, Floats
+from qpsvm.display import Tabular
+from qpsvm.errors import UnsupportedError
+from qpsvm.kernels.functions import Kernel
+from qpsvm.kernels.gram import Gram
+from qpsvm.problems.checks import as_numbers, as_weights, positive
+from qpsvm.problems.solution import Report, Solution
+from qpsvm.qp.certificate import Point, assess
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Request, Step, Stop
+from qpsvm.solvers import Solver, get_solver
+
+_TRACED_BETAS = 2000  # A trace keeps each step's beta up to this many constraints.
+
+
+class Problem(Tabular, ABC):
+    """An SVM on given data. To add a variant, subclass this and define `reduce`.
+
+    X has shape (n, d), dense or sparse. It may also be a `Gram`, which brings its own kernel and
+    lets several problems share prepared data. The kernel defaults to `Linear()`.
+    """
+
+    parameters: tuple[str, ...] = ()
+    """The names of the variant's own settings, which are attributes."""
+    balanced = False
+    """Whether the betas always sum to zero, so that the origin may be moved."""
+
+    def __init__(self, X: Any, kernel: Any = None, sample_weight: Any = None) -> None:
+        self.gram = X if isinstance(X, Gram) else Gram(kernel, X, centre=self.balanced)
+        self.sample_weight = as_weights(sample_weight, len(self.gram))
+
+    @abstractmethod
+    def reduce(self) -> Programme:
+        """The variant as a list of margin constraints."""
+
+    def check_parameters(self) -> None:
+        """Raise ValueError if a setting is out of range."""
+
+    def decision_scale(self, point: Point) -> float:
+        """The programme's w and b are divided by this to give f."""
+        return 1.0
+
+    def labels_from(self, decisions: Floats) -> Any:
+        """Predictions from the values of f."""
+        return decisions
+
+    def arrange(self, values: Floats) -> Floats:
+        """One value a constraint, laid out as one a training row."""
+        return self.programme.by_row(values)
+
+    def multipliers(self, beta: Floats) -> Floats:
+        """The programme's betas for a model with the weight beta_i on each training row."""
+        p = self.programme
+        if not p.repeats_rows:
+            return beta[p.row]
+        return np.where(beta[p.row] * p.sign > 0, beta[p.row], 0.0)
+
+    def check_solvable(self, point: Point | None = None) -> None:
+        """Raise if the problem has no solution: called before solving, and with the answer."""
+
+    @cached_property
+    def programme(self) -> Programme:
+        return self.reduce()
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.gram.kernel
+
+    @property
+    def X(self) -> Data:
+        """The training rows."""
+        return self.gram.data()
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        """The same data and kernel with other settings, such as `C=10` or `sample_weight=`."""
+        if unknown := set(parameters) - {*self.parameters, "sample_weight"}:
+            raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
+        other = copy.copy(self)
+        vars(other).pop("programme", None)
+        vars(other).update(parameters)
+        other.sample_weight = as_weights(other.sample_weight, len(self.gram))
+        other.check_parameters()
+        return other
+
+    def primal(self) -> Any:
+        """A `cvxpy.Problem` in w, b and, if there is slack, xi. Its first multiplier is alpha.
+
+        For a non-linear kernel the rows are those of a factor L with K = L L'.
+        """
+        from qpsvm import formulations
+
+        formulations.check_declarable(self.gram)
+        features = self.X if self.gram.is_linear else formulations.factor(self.gram)[0]
+        return formulations.declare_primal(self.programme, features)
+
+    def dual(self) -> Any:
+        """A `cvxpy.Problem` in alpha. The multiplier of its equality constraint is b."""
+        from qpsvm import formulations
+
+        formulations.check_declarable(self.gram)
+        if self.gram.is_linear:
+            return formulations.declare_dual(self.programme, self.X)
+        return formulations.declare_dual(self.programme, K=formulations.kernel_matrix(self.gram))
+
+    def solution_from(self, solved: Any, tol: float = 1e-6) -> Solution:
+        """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
+
+        Keep the original constraints first. The certificate measures the answer against this
+        problem, so an extension that changes the optimum shows as a gap.
+        """
+        from qpsvm import formulations
+
+        p = self.programme
+        alpha, w, b = formulations.read(solved)
+        if alpha is None or alpha.shape != (len(p),):
+            raise ValueError(
+                f"Expected this problem's primal() or dual(), solved, with its own constraints "
+                f"first; found no multipliers for its {len(p)} constraints (status {solved.status})."
+            )
+        intercept = None if b is None else float(b.mean())
+        if w is not None and intercept is not None and self.gram.origin is not None:
+            intercept += float(w @ self.gram.origin)
+        if w is not None and not self.gram.is_linear:
+            # w = L[pivots]' weights, where L is the factor that the primal was declared on.
+            features, pivots = formulations.factor(self.gram)
+            weights = np.zeros(len(self.gram))
+            weights[pivots] = np.linalg.solve(features[pivots].T, w)
+            w = (weights / np.maximum(p.by_row(np.ones(len(p))), 1))[p.row]
+        point = assess(p, p.sign * alpha, tol, w, intercept=intercept)
+        name = solved.solver_stats.solver_name.lower()
+        return Solution(
+            self, point, Report(name, "dual" if w is None else "primal", point.certificate)
+        )
+
+    def solution_at(
+        self, beta: Any, intercept: float | None = None, w: Any = None, tol: float = 1e-6
+    ) -> Solution:
+        """Certify the model f(x) = sum(beta_i K(x_i, x)) + intercept, from wherever it came.
+
+        beta has shape (n,). A linear model may bring its own w, of shape (d,).
+        """
+        p, beta = self.programme, as_numbers(beta, len(self.gram), "beta")
+        if beta[self.sample_weight == 0].any():
+            raise ValueError("beta is not zero on a row whose weight is zero.")
+        multipliers = self.multipliers(beta)
+        size = np.abs(beta).sum()
+        scale = float(np.abs(p.by_row(multipliers)).sum() / size) if size else 1.0
+        if intercept is not None and self.gram.origin is not None:
+            intercept += float((self.gram.features.T @ beta if w is None else w) @ self.gram.origin)
+        w = None if w is None else scale * np.asarray(w, float)
+        point = assess(
+            p, multipliers, tol, w, None, None if intercept is None else scale * intercept
+        )
+        return Solution(self, point, Report("given", "dual", point.certificate))
+
+    def solve(
+        self,
+        solver: str | Solver = "auto",
+        *,
+        form: str | None = None,
+        tol: float = 1e-6,
+        polish: bool = True,
+        start: Solution | Floats | None = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        callback: Callable[[Step], object] | None = None,
+        trace: bool = False,
+        cache_size: float = 1000,
+        recompute: bool = True,
+    ) -> Solution:
+        """Solve, certify and polish.
+
+        Args:
+            solver: A name from `qpsvm.solvers.NAMES` or CVXPY's, or a solver object.
+            form: "primal" or "dual". By default, the one that suits the solver.
+            tol: The largest KKT violation allowed.
+            polish: Whether to refine the answer by active set. A run that a limit or the callback
+                cut short is left as it is.
+            start: A solution of a related problem, or its `beta` of shape (n,), to start from.
+            max_iter: A limit on the solver's own iterations.
+            time_limit: Seconds after which the solver stops at its next step.
+            callback: Called with each `Step`; returning True stops the solver.
+            trace: Whether to keep the steps, as `solution.trace`.
+            cache_size: Megabytes of kernel values that the solver may keep.
+            recompute: If False, the certificate may reuse kernel sums that the solver has itself
+                verified in float64, which saves a pass over the data.
+        """
+        started, solver, p = time.perf_counter(), get_solver(solver), self.programme
+        form = solver.preferred_form(p) if form is None else form
+        if form not in solver.forms:
+            forms = " or ".join(map(repr, solver.forms))
+            raise UnsupportedError(
+                f"Solver {solver.name!r} has no form {form!r}; it solves {forms}."
+            )
+        steps: list[Step] = []
+        request = Request(
+            positive(tol, "tol"),
+            form,
+            None if start is None else self._start(start),
+            None if max_iter is None else math.ceil(positive(max_iter, "max_iter")),
+            math.inf if time_limit is None else started + positive(time_limit, "time_limit"),
+            _recording(steps, callback, len(p) <= _TRACED_BETAS) if trace else callback,
+            positive(cache_size, "cache_size"),
+        )
+        self.check_solvable()
+        evaluations = self.gram.evaluations
+        answer = solver.solve(p, request)
+        solved, evaluations = time.perf_counter(), self.gram.evaluations - evaluations
+        point = assess(p, answer.beta, tol, answer.w, None if recompute else answer.values)
+        own, certified = point.certificate, time.perf_counter()
+
+        outcome = "off"
+        limited = answer.stop in (Stop.TIME, Stop.CALLBACK) or (
+            answer.stop is Stop.ITERATIONS and max_iter is not None
+        )
+        if polish and limited:
+            outcome = "skipped: stopped early"
+        elif polish:
+            from qpsvm.solvers.polish import polish as polished
+
+            allowance = min(max(1.0, 2 * (solved - started)), (request.deadline - certified) / 3)
+            point, outcome = polished(p, point, tol, allowance)
+        if not limited:
+            self.check_solvable(point)
+        report = Report(
+            answer.method or solver.name, form, own, answer.stop, outcome, answer.iterations, evaluations,
+            answer.build_seconds, solved - started - answer.build_seconds, certified - solved,
+            time.perf_counter() - certified if polish else 0.0,
+        )  # fmt: skip
+        return Solution(self, point, report, steps)
+
+    def _start(self, start: Solution | Floats) -> Floats:
+        beta = start.beta if isinstance(start, Solution) else start
+        return self.programme.feasible(self.multipliers(as_numbers(beta, len(self.gram), "start")))
+
+    def _rows(self) -> list[tuple[str, object]]:
+        settings = [(name, getattr(self, name)) for name in self.parameters]
+        return [("rows", len(self.gram)), ("kernel", self.kernel), *settings]
+
+
+def _recording(
+    steps: list[Step], callback: Callable[[Step], object] | None, keep_beta: bool
+) -> Callable[[Step], object]:
+    def record(step: Step) -> object:
+        steps.append(step if keep_beta else replace(step, beta=None))
+        return callback is not None and callback(step)
+
+    return record

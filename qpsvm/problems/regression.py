@@ -1,0 +1,115 @@
+"""Support vector regression, with the tube's width given (epsilon) or found (nu)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats
+from qpsvm.problems.base import Problem
+from qpsvm.problems.checks import as_numbers, positive
+from qpsvm.qp.programme import Programme
+
+
+class Regression(Problem):
+    """Each row has two constraints: it lies neither above the tube around f, nor below it."""
+
+    balanced = True
+
+    def __init__(self, X: Any, y: Any, C: float, kernel: Any, sample_weight: Any) -> None:
+        super().__init__(X, kernel, sample_weight)
+        self.y, self.C = as_numbers(y, len(self.gram), "y"), C
+        self.check_parameters()
+
+    def check_parameters(self) -> None:
+        positive(self.C, "C")
+
+    def _tube(self, epsilon: float, total: tuple[float, ...]) -> Programme:
+        """With two totals, each side of the tube is a group."""
+        n = len(self.gram)
+        sign = np.repeat([1.0, -1.0], n)
+        return Programme.of(
+            self.gram,
+            row=np.tile(np.arange(n), 2),
+            sign=sign,
+            target=np.tile(self.y, 2) - sign * epsilon,
+            cap=np.tile(self.C * self.sample_weight, 2),
+            group=sign < 0 if len(total) == 2 else 0,
+            total=total,
+        )
+
+    def arrange(self, values: Floats) -> Floats:
+        p = self.programme
+        return np.stack([p.by_row(values * (p.sign == side)) for side in (1, -1)])
+
+
+class EpsilonRegression(Regression):
+    """The flattest f whose errors beyond epsilon cost C each.
+
+        min 1/2 |w|^2 + C sum(u_i max(0, |y_i - f(x_i)| - epsilon))
+
+    X has shape (n, d); y and the row weights u have shape (n,).
+    """
+
+    parameters = ("C", "epsilon")
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: Any = None,
+        sample_weight: Any = None,
+    ) -> None:
+        self.epsilon = epsilon
+        super().__init__(X, y, C, kernel, sample_weight)
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        positive(self.epsilon, "epsilon", zero=True)
+
+    def reduce(self) -> Programme:
+        return self._tube(self.epsilon, (0.0,))
+
+
+class NuRegression(Regression):
+    """Regression that finds its own epsilon, with at most a share nu of rows outside the tube.
+
+        min 1/2 |w|^2 + C (nu U epsilon + sum(u_i max(0, |y_i - f(x_i)| - epsilon)))
+
+    X has shape (n, d); y and the row weights u, which sum to U, have shape (n,). `primal()` has
+    one intercept for each side of the tube: b + epsilon, then b - epsilon.
+    """
+
+    parameters = ("C", "nu")
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        C: float = 1.0,
+        nu: float = 0.5,
+        kernel: Any = None,
+        sample_weight: Any = None,
+    ) -> None:
+        self.nu = nu
+        super().__init__(X, y, C, kernel, sample_weight)
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        positive(self.nu, "nu", 1)
+
+    def reduce(self) -> Programme:
+        half = self.C * self.nu * self.sample_weight.sum() / 2
+        return self._tube(0.0, (half, -half))
+
+    def multipliers(self, beta: Floats) -> Floats:
+        # Where epsilon is zero, a row's two multipliers can share a part that cancels in f.
+        p, split = self.programme, super().multipliers(beta)
+        spare = np.maximum(p.cap - np.abs(beta[p.row]), 0)
+        missing = p.imbalance(split)[0]
+        if missing <= 1e-10 * p.total[0] or not spare.any():
+            return split
+        return split + p.sign * spare * min(1.0, 2 * missing / spare.sum())

@@ -1,0 +1,188 @@
+"""Judging a candidate answer: objectives, duality gap and KKT residuals, all in float64."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from qpsvm.arrays import Floats
+from qpsvm.display import Tabular
+from qpsvm.qp.intercept import intercept_intervals
+from qpsvm.qp.programme import Programme
+
+OPTIMAL_GAP = 1e-8
+"""The relative gap that proves optimality whatever the violation."""
+FEASIBILITY = 1e-9
+"""How far bounds and equalities may be missed, relative to the multipliers' size."""
+
+
+class Status(StrEnum):
+    """What a certificate proves."""
+
+    OPTIMAL = "optimal"
+    """Feasible multipliers, and a violation within tol or a relative gap of at most 1e-8."""
+    STATIONARY = "stationary"
+    """The KKT conditions hold, but K is not positive semidefinite: better points may exist."""
+    INACCURATE = "inaccurate"
+    """Neither was shown."""
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate(Tabular):
+    """Evidence of how good an answer is: the optimum lies between `dual` and `primal`."""
+
+    status: Status
+    primal: float
+    """The primal objective at (w, b). A hard margin is taken at (w, b) / min(y f(x))."""
+    dual: float
+    """The dual objective at alpha."""
+    gap: float
+    """primal - dual, summed from non-negative terms. NaN if the programme is not convex."""
+    relative_gap: float
+    """gap / max(|primal|, |dual|)"""
+    kkt_violation: float
+    """The largest residual that can rise minus the smallest that can fall: LIBSVM's measure."""
+    tol: float
+    """The violation allowed: the tolerance asked for, times the problem's scale if below 1."""
+    stationarity: float
+    """|w - sum(beta_i phi(x_i))|"""
+    equality: float
+    """The largest |sum(beta) - total| of a group: |sum(alpha_i y_i)| for a soft margin."""
+    bounds: float
+    """How far any alpha lies outside [0, C]."""
+    primal_feasibility: float
+    """The largest shortfall of a constraint that allows no slack."""
+    complementarity: float
+    """The largest single term of the gap, such as alpha_i (y_i f(x_i) - 1)."""
+    mercer: str
+    """Why K is taken to be positive semidefinite: "theory", "matrix" or "sample"; else "no"."""
+
+    def _rows(self) -> list[tuple[str, object]]:
+        return [(name.replace("_", " "), value) for name, value in vars(self).items()]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A primal-dual pair of a programme, with its certificate."""
+
+    beta: Floats
+    w: Floats | None
+    """The primal point, if it is not sum(beta phi): see `Answer.w`."""
+    values: Floats
+    """w.phi for each constraint."""
+    squared_norm: float
+    """|w|^2"""
+    intercepts: Floats
+    intervals: Floats
+    """Of shape (groups, 2): all the intercepts that are equally good."""
+    shortfall: Floats
+    """v = sign (target - w.phi - b). Its positive part is the slack."""
+    certificate: Certificate
+
+
+def assess(
+    programme: Programme,
+    beta: Floats,
+    tol: float,
+    w: Floats | None = None,
+    values: Floats | None = None,
+    intercept: float | None = None,
+) -> Point:
+    """Certify beta, with the primal point w if there is one.
+
+    K beta is recomputed from the data unless `values` supplies it. The intercepts are the best
+    ones for w, unless `intercept` prescribes their mean.
+    """
+    p, mercer = programme, programme.gram.mercer
+    dual_values = p.values(beta) if values is None else values
+    dual_norm = float((beta * dual_values).sum())
+    values, norm, mismatch = (dual_values, dual_norm, 0.0) if w is None else _at_w(p, beta, w)
+
+    intervals = intercept_intervals(p, beta, values)
+    b = (intervals[:, 0] + intervals[:, 1]) / 2
+    if intercept is not None:
+        b += intercept - b.mean()
+    violation = kkt_violation(p, beta, dual_values)
+    if w is not None or intercept is not None:
+        violation = max(violation, kkt_violation(p, beta, values, b))
+
+    alpha, imbalance = p.sign * beta, p.imbalance(beta)
+    shortfall = p.sign * (p.target - values - b[p.group])
+    loss, stretch, infeasibility = _losses(p, shortfall)
+    penalty = p.ridge * alpha**2 / 2 if p.has_ridge else 0.0
+    dual = float((p.target * beta - penalty).sum()) - dual_norm / 2
+    primal = stretch**2 * norm / 2 + float((p.total * b).sum() + loss.sum())
+    terms = np.abs(loss - alpha * shortfall + penalty)
+    if stretch == 1:
+        gap = float(terms.sum() + np.abs(imbalance * b).sum()) + mismatch / 2
+    else:
+        gap = abs(primal - dual)
+    size = max(abs(primal), abs(dual))
+    relative_gap = math.inf if gap == math.inf else gap / size if size else math.inf if gap else 0.0
+    if not mercer.holds:
+        gap = relative_gap = math.nan
+
+    bounds = max(0.0, -float(alpha.min()), float((alpha - p.cap).max()))
+    equality = float(np.abs(imbalance).max())
+    feasible = bounds <= FEASIBILITY * alpha.max() and equality <= FEASIBILITY * alpha.sum()
+    tol *= p.scale(b)
+    status = Status.INACCURATE
+    if feasible and (violation <= tol or relative_gap <= OPTIMAL_GAP):
+        status = Status.OPTIMAL if mercer.holds else Status.STATIONARY
+    certificate = Certificate(
+        status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(mismatch), equality,
+        bounds, infeasibility, float(terms.max()), mercer.evidence if mercer.holds else "no",
+    )  # fmt: skip
+    return Point(beta, w, values, norm, b, intervals, shortfall, certificate)
+
+
+def kkt_violation(
+    programme: Programme, beta: Floats, values: Floats, intercepts: Floats | None = None
+) -> float:
+    """max(residual that can rise) - min(residual that can fall), in the worst group.
+
+    With `intercepts`, each must also lie between those two.
+    """
+    p, violation = programme, 0.0
+    residual = p.target - values - p.ridge * beta if p.has_ridge else p.target - values
+    rising = np.where(beta < p.upper, residual, -np.inf)
+    falling = np.where(beta > p.lower, residual, np.inf)
+    for g, members in enumerate(p.members):
+        high, low = float(rising[members].max()), float(falling[members].min())
+        if math.isnan(high) or math.isnan(low):
+            return math.inf
+        if intercepts is not None:
+            high, low = max(high, intercepts[g]), min(low, intercepts[g])
+        violation = max(violation, float(high - low))
+    return violation
+
+
+def _at_w(p: Programme, beta: Floats, w: Floats) -> tuple[Floats, float, float]:
+    """w.phi for each constraint, |w|^2 and |w - sum(beta phi)|^2."""
+    if p.gram.is_linear:
+        features = p.gram.features
+        mismatch = w - features.T @ p.by_row(beta)
+        return (features @ w)[p.row], float(w @ w), float(mismatch @ mismatch)
+    values = p.values(w)
+    return values, float(w @ values), abs(float((w - beta) @ p.values(w - beta)))
+
+
+def _losses(p: Programme, v: Floats) -> tuple[Floats, float, float]:
+    """loss(v); the factor that (w, b) needs to meet all hard constraints; their worst shortfall."""
+    excess = np.maximum(v, 0.0)
+    if p.has_ridge:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            a = np.where(v > 0, np.minimum(excess / p.ridge, p.cap), 0.0)
+        return a * (v - p.ridge * a / 2), 1.0, 0.0
+    if p.is_capped:
+        return p.cap * excess, 1.0, 0.0
+    hard, required = np.isinf(p.cap), p.sign * p.target
+    worst = float(excess[hard].max())
+    if hard.all() and (required > 0).all() and not p.total.any():
+        smallest_margin = float((1 - v / required).min())
+        if smallest_margin > 0:
+            return np.zeros(len(v)), 1 / smallest_margin, worst
+    return np.where(v > 0, p.cap, 0.0) * excess, 1.0, worst

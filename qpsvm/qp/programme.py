@@ -1,0 +1,177 @@
+"""The quadratic programme that every variant reduces to, and every solver solves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Precision
+from qpsvm.kernels.gram import Gram
+
+
+@dataclass(frozen=True, eq=False)
+class Programme:
+    """A list of one-sided margin constraints. With beta = sign * alpha and K = gram[row, row]:
+
+        dual    max  target'beta - 1/2 beta'K beta - 1/2 sum(ridge beta^2)
+                s.t. 0 <= alpha <= cap,   sum of beta over group g = total[g]
+
+        primal  min  1/2 |w|^2 + total'b + sum(loss(v)),   v = sign (target - w.phi - b[group])
+                loss(v) = max over 0 <= a <= cap of (a v - 1/2 ridge a^2)
+
+    The dual's gradient is the residual, target - K beta - ridge beta. At the optimum it equals
+    b[group] for free betas, is at most that for those that can only rise, and at least that for
+    those that can only fall. `total` has one entry a group, and the other arrays one a constraint.
+    """
+
+    gram: Gram
+    row: Indices
+    sign: Floats
+    target: Floats
+    cap: Floats
+    ridge: Floats
+    group: Indices
+    total: Floats
+    fixed_scale: float | None = None
+    """Replaces `scale`, in a part of a larger programme."""
+
+    @classmethod
+    def of(
+        cls,
+        gram: Gram,
+        *,
+        sign: Any,
+        target: Any,
+        cap: Any,
+        ridge: Any = 0.0,
+        row: Indices | None = None,
+        group: Any = 0,
+        total: Any = (0.0,),
+    ) -> Programme:
+        """Build one from scalars or arrays. By default there is one constraint for each row.
+
+        Constraints with a cap of zero can have no effect, and are left out.
+        """
+        row = np.arange(len(gram)) if row is None else row
+        table = np.empty((5, len(row)))
+        table[0], table[1], table[2], table[3], table[4] = sign, target, cap, ridge, group
+        if not table[2].all():
+            kept = np.flatnonzero(table[2])
+            row, table = row[kept], table.take(kept, axis=1)
+        sign, target, cap, ridge, group = table
+        return cls(
+            gram, row, sign, target, cap, ridge, group.astype(np.intp), np.array(total, float)
+        )
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @cached_property
+    def lower(self) -> Floats:
+        """The least each beta may be."""
+        return np.minimum(self.sign * self.cap, 0.0)
+
+    @cached_property
+    def upper(self) -> Floats:
+        """The most each beta may be."""
+        return np.maximum(self.sign * self.cap, 0.0)
+
+    @cached_property
+    def members(self) -> list[Indices | slice]:
+        """The constraints of each group."""
+        if len(self.total) == 1:
+            return [slice(None)]
+        return [np.flatnonzero(self.group == g) for g in range(len(self.total))]
+
+    @cached_property
+    def has_ridge(self) -> bool:
+        return bool(self.ridge.any())
+
+    @cached_property
+    def is_capped(self) -> bool:
+        """Whether every cap is finite."""
+        return bool(self.cap.max() < np.inf)
+
+    @cached_property
+    def repeats_rows(self) -> bool:
+        """Whether a row may have several constraints, as in regression."""
+        return not (self.row[1:] > self.row[:-1]).all()
+
+    def by_row(self, beta: Floats) -> Floats:
+        """The sum over each training row's constraints."""
+        return np.bincount(self.row, beta, len(self.gram))
+
+    def imbalance(self, beta: Floats) -> Floats:
+        """What each group's sum of betas lacks of its total."""
+        return self.total - np.bincount(self.group, beta, len(self.total))
+
+    def values(
+        self, beta: Floats, at: Indices | slice = slice(None), precision: Precision = np.float64
+    ) -> Floats:
+        """(K beta)[at], computed afresh from the data."""
+        weights = self.by_row(beta)
+        support = np.flatnonzero(weights)
+        rows, place = self.distinct_rows(at)
+        return self.gram.product(rows, support, weights[support], precision)[place]
+
+    def distinct_rows(self, at: Indices | slice) -> tuple[Indices, Indices | slice]:
+        """`rows` without repeats and `place`, such that rows[place] is self.row[at]."""
+        if not self.repeats_rows:
+            return self.row[at], slice(None)
+        used = np.zeros(len(self.gram), bool)
+        used[self.row[at]] = True
+        return np.flatnonzero(used), (np.cumsum(used) - 1)[self.row[at]]
+
+    def feasible(self, beta: Floats | None = None) -> Floats:
+        """A feasible point near beta (default zero), made by moving as few betas as possible."""
+        if beta is None and not self.total.any():
+            return np.zeros(len(self))
+        beta = np.zeros(len(self)) if beta is None else np.clip(beta, self.lower, self.upper)
+        for g, need in enumerate(self.imbalance(beta)):
+            if abs(need) <= 1e-14 * np.abs(beta).sum():
+                continue
+            # Move free betas first, then those at their cap, and only then those at zero.
+            rank = np.where(beta == 0, 2, np.abs(beta) == self.cap).astype(np.int8)
+            order = np.argsort(rank, kind="stable")
+            order = order[self.group[order] == g]
+            bound = (self.upper if need > 0 else self.lower)[order]
+            room = np.abs(bound - beta[order])
+            reach = np.cumsum(np.minimum(room, abs(need)))
+            last = min(int(np.searchsorted(reach, abs(need) * (1 - 1e-14))), len(order) - 1)
+            beta[order[:last]] = bound[:last]
+            rest = beta[order[last]] + self.imbalance(beta)[g]
+            beta[order[last]] = min(max(rest, self.lower[order[last]]), self.upper[order[last]])
+        return beta
+
+    def part(self, chosen: Indices, beta: Floats, residual: Floats) -> Programme:
+        """The programme left over the `chosen` constraints when all other betas are fixed.
+
+        `beta` and `residual` are the present values at the chosen constraints.
+        """
+        rows, place = np.unique(self.row[chosen], return_inverse=True)
+        groups, group = np.unique(self.group[chosen], return_inverse=True)
+        part = Programme(
+            self.gram.take(rows), place, self.sign[chosen], residual, self.cap[chosen],
+            self.ridge[chosen], group, np.bincount(group, beta, len(groups)), fixed_scale=1.0,
+        )  # fmt: skip
+        return replace(part, target=residual + part.values(beta) + part.ridge * beta)
+
+    @cached_property
+    def _target_ranges(self) -> list[tuple[float, float]]:
+        return [(float(self.target[m].min()), float(self.target[m].max())) for m in self.members]
+
+    def scale(self, intercepts: Any) -> float:
+        """The size of the function being fitted, or 1 if that is less. Tolerances scale with it.
+
+        It is half the spread of target - b: 1 for a soft margin, the targets' half range in
+        regression, and the margin rho for nu-classification. With no spread, it is |target - b|.
+        """
+        if self.fixed_scale is not None:
+            return self.fixed_scale
+        ends = [
+            t - b for span, b in zip(self._target_ranges, intercepts, strict=True) for t in span
+        ]
+        return float(min(1.0, (max(ends) - min(ends)) / 2 or abs(ends[0])))

@@ -1,0 +1,195 @@
+"""The outer loop's state: beta, and residuals kept up to date at the least cost.
+
+Two economies make residuals inexact, and both are undone before an answer is given. Constraints
+that seem settled are parked, and caught up later from the change in beta since then. Kernel
+values are computed in float32 where that is safe, and the residuals that rounding could carry
+across the optimality threshold are then recomputed in float64.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Mask, Precision
+from qpsvm.kernels.cache import RowCache
+from qpsvm.qp.programme import Programme
+from qpsvm.smo.scans import extremes, mark_worst
+
+_CACHE_ABOVE = 2e-9  # Seconds a kernel value. Cheaper ones are as quick to compute as to keep.
+_ERROR_SPREAD = 16.0  # Rounding errors add like a random walk; allow for this many times that.
+
+
+@dataclass(frozen=True, eq=False)
+class _Parked:
+    """Constraints whose residuals were last right when the betas at `watched` were `beta`."""
+
+    constraints: Indices
+    watched: Indices
+    beta: Floats
+
+
+class Iterate:
+    """A feasible point. Arrays without an underscore cover only the `active` constraints."""
+
+    def __init__(
+        self, programme: Programme, start: Floats | None, precision: Precision, cache_size: float
+    ) -> None:
+        p = self.programme = programme
+        self.precision, self._cache_bytes = precision, cache_size * 2**20
+        self._cache: RowCache | None = None
+        self._beta = p.feasible() if start is None else start.copy()
+        self._residual = p.target - p.ridge * self._beta
+        self._parked: list[_Parked] = []
+        self._variance = 0.0  # The sum of squares of all steps so far, which scales rounding.
+        self._exact_at = np.zeros(len(p))  # The variance when each residual was last exact.
+        self.ends = np.empty((len(p.total), 2))
+        self.objective = 0.0
+        self._activate(None)
+        if (moved := np.flatnonzero(self._beta)).size:
+            self.residual -= self._product(self._rows, moved, self._beta[moved])[self._place]
+            self.objective = float((self._beta * (p.target + self.residual)).sum()) / 2
+            self._variance = float(np.square(self._beta).sum())
+        self.survey()
+
+    def _activate(self, active: Indices | None) -> None:
+        """Watch these constraints, or all for None."""
+        p, at = self.programme, slice(None) if active is None else active
+        self.active = np.arange(len(p)) if active is None else active
+        self.beta, self.residual = self._beta[at], self._residual[at]
+        self.lower, self.upper, self.group = p.lower[at], p.upper[at], p.group[at]
+        self._rows, self._place = p.distinct_rows(at)
+
+    def survey(self) -> None:
+        """Find the `violation`, and each group's `levels`: its present estimate of b."""
+        extremes(self.residual, self.beta, self.lower, self.upper, self.group, self.ends)
+        ends = self.ends.tolist()
+        self.violation: float = max(0.0, *(high - low for high, low in ends))
+        finite = [[end for end in pair if math.isfinite(end)] or [0.0] for pair in ends]
+        self.levels = np.array([sum(pair) / len(pair) for pair in finite])
+
+    def all_betas(self) -> Floats:
+        return self._beta
+
+    def all_values(self) -> Floats:
+        """K beta, when nothing is parked."""
+        return self.programme.target - self.residual - self.programme.ridge * self.beta
+
+    def free(self) -> Mask:
+        return (self.beta > self.lower) & (self.beta < self.upper)
+
+    def with_worst(self, marked: Mask, count: int) -> Indices:
+        """The marked positions, and about `count` more that violate optimality most."""
+        groups = len(self.ends)
+        each = max(1, count // (2 * groups))
+        mark_worst(
+            self.residual, self.beta, self.lower, self.upper, self.group, groups,
+            marked, np.empty(each, np.intp), np.empty(each),
+        )  # fmt: skip
+        return np.flatnonzero(marked)
+
+    def move(self, working: Indices, beta: Floats, effect: Floats | None = None) -> float:
+        """Set the betas at positions `working`. Returns the length of the step.
+
+        `effect` is the step times (K + ridge) at all active constraints, if the caller has it.
+        """
+        step = beta - self.beta[working]
+        changed = np.flatnonzero(step)
+        step, at = step[changed], working[changed]
+        moved, before = self.active[at], self.residual[at]
+        self.beta[at] = self._beta[moved] = beta[changed]
+        if effect is not None:
+            self.residual -= effect
+        elif len(at):
+            self.residual -= self._product(self._rows, moved, step)[self._place]
+            if self.programme.has_ridge:
+                self.residual[at] -= self.programme.ridge[moved] * step
+        self.objective += float((step * (before + self.residual[at])).sum()) / 2
+        squared_length = float(np.square(step).sum())
+        self._variance += squared_length
+        self.survey()
+        return math.sqrt(squared_length)
+
+    def _product(self, rows: Indices, moved: Indices, step: Floats) -> Floats:
+        """gram[rows, the rows of the moved constraints] @ step"""
+        p, columns = self.programme, self.programme.row[moved]
+        if p.repeats_rows:
+            merged = np.bincount(columns, step)
+            columns = np.flatnonzero(merged)
+            step = merged[columns]
+        if p.gram.seconds_per_value < _CACHE_ABOVE or p.gram.is_linear:
+            return p.gram.product(rows, columns, step, self.precision)
+        if self._cache is None:
+            every_row = p.distinct_rows(slice(None))[0]
+            self._cache = RowCache(p.gram, every_row, self.precision, self._cache_bytes)
+        return self._cache.product(rows, columns, step)
+
+    def _within(self, margin: Floats | float) -> Mask:
+        """The constraints that violate optimality, or would if their residual moved by `margin`."""
+        group = self.group if len(self.ends) > 1 else 0
+        low, high = self.ends.min(axis=1)[group], self.ends.max(axis=1)[group]
+        rising = (self.beta < self.upper) & (self.residual + margin >= low)
+        return rising | ((self.beta > self.lower) & (self.residual - margin <= high))  # type: ignore[no-any-return]
+
+    def shrink(self) -> None:
+        """Park the constraints that sit at a bound and are pushed against it, if there are many."""
+        keep = self._within(0.0)
+        if np.count_nonzero(keep) > 0.8 * len(keep):
+            return
+        self._residual[self.active] = self.residual
+        watched = self.active[keep]
+        self._parked.append(_Parked(self.active[~keep], watched, self._beta[watched]))
+        self._activate(watched)
+
+    def unshrink(self) -> bool:
+        """Catch up and watch all parked constraints. Returns whether there were any."""
+        if not self._parked:
+            return False
+        self._residual[self.active] = self.residual
+        for parked in self._parked:
+            step = self._beta[parked.watched] - parked.beta
+            changed = np.flatnonzero(step)
+            rows, place = self.programme.distinct_rows(parked.constraints)
+            effect = self._product(rows, parked.watched[changed], step[changed])
+            self._residual[parked.constraints] -= effect[place]
+        self._parked.clear()
+        self._activate(None)
+        self.survey()
+        return True
+
+    def rounding(self) -> Floats:
+        """For each constraint, a bound on the error in one kernel value."""
+        return self.programme.gram.rounding(self.precision)[self.programme.row]
+
+    def verify(self, tolerance: float) -> bool:
+        """Recompute in float64 the residuals in doubt. Returns whether there were any."""
+        error = self.rounding() * _ERROR_SPREAD * np.sqrt(self._variance - self._exact_at)
+        doubtful = error > 1e-4 * tolerance
+        if not doubtful.any():
+            return False
+        suspects = np.flatnonzero(doubtful & self._within(error))
+        if not len(suspects):
+            return False
+        if (np.abs(self._recompute(suspects)) > error[suspects] / 2).any():
+            self._recompute(np.flatnonzero(self._exact_at < self._variance))  # A poor estimate.
+        return True
+
+    def promote(self) -> None:
+        """Continue in float64."""
+        if self.precision is np.float32:
+            self.precision, self._cache = np.float64, None
+            self._parked.clear()
+            self._activate(None)
+            self._recompute(self.active)
+            self._variance = 0.0
+            self._exact_at[:] = 0.0
+
+    def _recompute(self, at: Indices) -> Floats:
+        """Make these residuals exact, when nothing is parked. Returns the corrections."""
+        p, before = self.programme, self.residual[at]
+        self.residual[at] = p.target[at] - p.values(self.beta, at) - p.ridge[at] * self.beta[at]
+        self._exact_at[at] = self._variance
+        self.survey()
+        return self.residual[at] - before

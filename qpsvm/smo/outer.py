@@ -1,0 +1,97 @@
+"""The decomposition loop: choose a working set, optimise it with the rest fixed, and repeat.
+
+The fast solver, chunking and Osuna's method differ only in their `Strategy`.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Precision
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Answer, Monitor, Request, Stop
+from qpsvm.smo.iterate import Iterate
+
+_SAFETY = 0.98  # Aim below tol, so that an independent recomputation also lands within it.
+_SETBACKS = 4  # Failed verifications in a row that show rounding to be the obstacle.
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """New betas for the positions `working` among the active constraints."""
+
+    working: Indices
+    beta: Floats
+    iterations: int = 1
+    effect: Floats | None = None
+    """See `Iterate.move`."""
+
+
+class Strategy(ABC):
+    """How to choose a working set and optimise it. One object serves one run."""
+
+    shrinks = False
+    """Whether settled constraints may be parked."""
+
+    def precision(self, programme: Programme) -> Precision:
+        """The precision to start in."""
+        return np.float64
+
+    def default_max_iter(self, programme: Programme) -> int:
+        return 1000 + len(programme)
+
+    @abstractmethod
+    def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
+        """A feasible move that raises the dual objective. The run ends at a violation of `goal`."""
+
+
+def decompose(programme: Programme, request: Request, strategy: Strategy) -> Answer:
+    """Run the strategy until the violation, verified in float64, is within the tolerance."""
+    iterate = Iterate(programme, request.start, strategy.precision(programme), request.cache_size)
+    monitor = Monitor(request, strategy.default_max_iter(programme))
+    rounding = float(iterate.rounding().mean())
+    iterations = setbacks = 0
+    best_verified, stop = math.inf, None
+
+    while True:
+        goal = _SAFETY * request.tol * programme.scale(iterate.levels)
+        # No violation can be seen below the rounding of the residuals themselves.
+        goal = max(goal, 1e-15 * float(np.abs(iterate.levels).max()), 1e-300)
+        if stop is not None or iterate.violation <= goal:
+            if iterate.unshrink():
+                continue
+            claimed = iterate.violation <= goal
+            while iterate.verify(goal):
+                pass
+            if iterate.violation <= goal / _SAFETY**0.5:
+                stop = Stop.CONVERGED
+            elif claimed:
+                setbacks = 0 if iterate.violation < best_verified / 2 else setbacks + 1
+                best_verified = min(best_verified, iterate.violation)
+            if stop is not None:
+                return Answer(iterate.beta, stop, iterations, values=iterate.all_values())
+
+        if strategy.shrinks:
+            iterate.shrink()
+        move = strategy.improve(iterate, goal, monitor.max_iter - iterations)
+        violation, working = iterate.violation, iterate.active[move.working]
+        length = iterate.move(move.working, move.beta, move.effect)
+        iterations += move.iterations
+        stop = monitor.check(
+            iterations,
+            lambda working=working: (  # type: ignore[misc]
+                iterate.objective, iterate.violation, working,
+                programme.gram.evaluations, iterate.all_betas(),
+            ),
+        )  # fmt: skip
+
+        stuck = length == 0 or setbacks >= _SETBACKS
+        if iterate.precision is np.float32 and (stuck or rounding * length > violation):
+            iterate.promote()
+            setbacks, best_verified = 0, math.inf
+        elif stuck or not math.isfinite(length):
+            stop = stop or Stop.STALLED

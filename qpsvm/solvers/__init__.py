@@ -1,0 +1,35 @@
+"""The solvers, one algorithm a file, and the table of their names."""
+
+from importlib import import_module
+
+from qpsvm.solvers.base import Solver
+
+# Name: (module, class). A module is imported when its solver is first used.
+_NATIVE = {
+    "auto": ("auto", "Auto"),
+    "smo": ("smo", "SMO"),
+    "active_set": ("active_set", "ActiveSet"),
+}
+_THROUGH_CVXPY = ("osqp", "ecos", "clarabel")
+NAMES = (*_THROUGH_CVXPY, *_NATIVE)
+
+
+def get_solver(solver: str | Solver) -> Solver:
+    """The solver of this name, in any case. Every solver that CVXPY has installed is accepted."""
+    if isinstance(solver, Solver):
+        return solver
+    name = str(solver).lower()
+    if name in _NATIVE:
+        module, kind = _NATIVE[name]
+        found: Solver = getattr(import_module(f"{__name__}.{module}"), kind)()
+        return found
+    from qpsvm.solvers.cvxpy_route import Cvxpy, installed
+
+    if name in installed():
+        return Cvxpy(name)
+    if name in _THROUGH_CVXPY:
+        raise ValueError(f"Solver {name!r} is not installed: pip install {name}")
+    others = ", ".join(sorted(set(installed()) - set(NAMES)))
+    raise ValueError(
+        f"Unknown solver {solver!r}. Choose from {', '.join(NAMES)}, or CVXPY's {others}."
+    )

@@ -1,0 +1,80 @@
+"""The default solver: SMO while it makes good progress, and Newton steps when it would crawl."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Answer, Request, Stop
+from qpsvm.smo.iterate import Iterate
+from qpsvm.smo.outer import Move, decompose
+from qpsvm.smo.pairs import PairSteps
+from qpsvm.solvers.base import Solver
+
+_NEWTON_STEPS = 40  # About what the active-set method needs.
+_PATIENCE = 20  # Pair steps a constraint that SMO is always allowed.
+
+
+class _Crawling(Exception):
+    """Ends SMO's turn, and carries its point."""
+
+
+class _WatchedPairSteps(PairSteps):
+    """Gives up once pair steps have cost more than Newton's method is expected to."""
+
+    steps = 0
+
+    def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
+        p = iterate.programme
+        if self.steps > _PATIENCE * len(p) and p.gram.mercer.holds:
+            from qpsvm.solvers.newton import step_seconds
+
+            if self.seconds > _NEWTON_STEPS * step_seconds(p, np.count_nonzero(iterate.free())):
+                raise _Crawling(iterate.all_betas())
+        move = super().improve(iterate, goal, max_iter)
+        self.steps += move.iterations
+        return move
+
+
+@dataclass(frozen=True)
+class Auto(Solver):
+    """Chooses by modelled cost, never by the clock, so that a fit is repeatable.
+
+    All but small linear problems go straight to the active-set method in feature space. Others
+    start with SMO. Iterations are pair steps plus Newton steps.
+    """
+
+    name = "auto"
+
+    def solve(self, programme: Programme, request: Request) -> Answer:
+        steps = 0
+        if not _newton_first(programme):
+            strategy = _WatchedPairSteps()
+            try:
+                answer = decompose(programme, request, strategy)
+                if answer.stop is not Stop.STALLED or not programme.gram.mercer.holds:
+                    return replace(answer, method="smo")
+                beta = answer.beta
+            except _Crawling as crawling:
+                beta = crawling.args[0]
+            steps = strategy.steps
+            left = None if request.max_iter is None else max(1, request.max_iter - steps)
+            request = replace(request, start=beta, max_iter=left)
+
+        from qpsvm.solvers.active_set import ActiveSet
+
+        answer = ActiveSet().solve(programme, request)
+        method = "smo+active_set" if steps else "active_set"
+        return replace(answer, iterations=steps + answer.iterations, method=method)
+
+
+def _newton_first(programme: Programme) -> bool:
+    if not programme.gram.is_linear or len(programme) <= 1000:
+        return False
+    from qpsvm.solvers.newton import has_feature_space, step_seconds
+
+    n = len(programme)
+    smo_seconds = n * (n * programme.gram.seconds_per_value / 2 + 1e-5)
+    return has_feature_space(programme) and smo_seconds > _NEWTON_STEPS * step_seconds(
+        programme, n // 10
+    )

@@ -1,0 +1,42 @@
+"""Polishing: from a good answer to the exact one, with every multiplier on or off its bounds."""
+
+import time
+
+import numpy as np
+
+from qpsvm.qp.certificate import Point, Status, assess
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Request
+from qpsvm.solvers.active_set import ActiveSet
+from qpsvm.solvers.newton import step_seconds
+
+_TYPICAL_STEPS = 6
+
+
+def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tuple[Point, str]:
+    """The better of the point and its polished form, and a word on which it is.
+
+    Polishing is cubic in the free betas, and is skipped if it would take over `seconds`.
+    """
+    p, before = programme, point.certificate
+    if not p.gram.mercer.holds:
+        return point, "skipped: not convex"
+    start = p.feasible(point.beta)
+    free = np.minimum(start - p.lower, p.upper - start) > 1e-6 * np.abs(start).max()
+    if _TYPICAL_STEPS * step_seconds(p, np.count_nonzero(free)) > seconds:
+        return point, "skipped: too costly"
+    request = Request(min(tol, 1e-13), start=start, deadline=time.perf_counter() + 3 * seconds)
+    answer = ActiveSet().solve(p, request)
+    polished = assess(p, answer.beta, tol, answer.w)
+    after = polished.certificate
+    # An interior point's gap can be at rounding level already; exact bounds are still a gain.
+    smaller_gap = after.relative_gap <= max(before.relative_gap, 1e-10)
+    if after.status is Status.OPTIMAL:
+        accept = (
+            smaller_gap
+            or before.status is not Status.OPTIMAL
+            or after.kkt_violation < before.kkt_violation * 1e-6
+        )
+    else:
+        accept = smaller_gap and before.status is not Status.OPTIMAL
+    return (polished, "accepted") if accept else (point, "rejected: no better")
