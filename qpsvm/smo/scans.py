@@ -26,8 +26,9 @@ def extremes(
 def _replace_smallest(scores: Floats, heap: Indices, score: float, index: int) -> None:
     """Put (score, index) in place of the root of a binary min-heap."""
     at = 0
-    while (child := 2 * at + 1) < len(heap):
-        child += child + 1 < len(heap) and scores[child + 1] < scores[child]
+    while 2 * at + 1 < len(heap):
+        left, right = 2 * at + 1, min(2 * at + 2, len(heap) - 1)
+        child = right if scores[right] < scores[left] else left
         if scores[child] >= score:
             break
         scores[at], heap[at] = scores[child], heap[child]
