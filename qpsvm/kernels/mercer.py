@@ -23,13 +23,13 @@ class Mercer:
     smallest_eigenvalue: float | None = None
     """Of the rows checked, when they failed."""
 
-    def require(self, solver: str) -> None:
+    def require(self, solver: str, remedy: str = "Solver 'smo' finds a stationary point") -> None:
         """Refuse a K that would make the programme non-convex."""
         if self.smallest_eigenvalue is not None:
             raise NotConvexError(
                 f"The kernel matrix is not positive semidefinite (smallest eigenvalue "
-                f"{self.smallest_eigenvalue:.3g}), so {solver} cannot be used. Solver 'smo' finds "
-                "a stationary point; or repair K with qpsvm.clip_spectrum and use Precomputed()."
+                f"{self.smallest_eigenvalue:.3g}), so {solver} cannot be used. {remedy}; "
+                "or repair K with qpsvm.clip_spectrum and use Precomputed()."
             )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from qpsvm.arrays import Floats
 from qpsvm.problems.base import Problem
 from qpsvm.problems.checks import as_column, positive
-from qpsvm.qp.certificate import Point
+from qpsvm.qp.certificate import Point, Status
 from qpsvm.qp.programme import Programme
 
 
@@ -106,6 +106,10 @@ class SoftMargin(Classification):
         if self.loss not in ("hinge", "squared_hinge"):
             raise ValueError(f"loss must be 'hinge' or 'squared_hinge', got {self.loss!r}.")
 
+    def check_solvable(self, point: Point | None = None) -> None:
+        if self.loss != "hinge":  # With no cap on alpha, a non-convex dual can be unbounded.
+            self.gram.mercer.require("the squared hinge", "Use loss='hinge'")
+
     def reduce(self) -> Programme:
         y, price = self.signs, self.C * self.sample_weight
         if self.loss == "hinge":
@@ -163,9 +167,11 @@ class NuMargin(Classification):
     def check_solvable(self, point: Point | None = None) -> None:
         if point is None:
             return
+        # A solver that merely stopped short has not shown that w is zero: its status says so.
         rho = (point.intercepts[0] - point.intercepts[1]) / 2
-        rounding = self.gram.rounding(np.float64).mean() * np.linalg.norm(point.beta)
-        if rho <= max(rounding, point.certificate.kkt_violation if point.w is None else 0):
+        zero, certificate = self.programme.zero_level(point.beta), point.certificate
+        finished = certificate.status is not Status.INACCURATE
+        if (rho <= zero and finished) or abs(point.squared_norm) <= zero * np.abs(point.beta).sum():
             raise ValueError(
                 f"With nu = {self.nu} the classes overlap so much that the best w is zero, to "
                 "rounding, and there is no margin. Raise nu."

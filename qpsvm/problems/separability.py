@@ -26,7 +26,7 @@ def check_separable(programme: Programme, suspicion: Floats | None = None) -> No
     overlap there is overlap in the whole: an even sample, or the rows of most `suspicion`.
     """
     p, gram, n = programme, programme.gram, len(programme)
-    gram.mercer.require("a hard margin")
+    gram.mercer.require("a hard margin", "Use a soft margin")
     if (twins := _conflicting_twins(p)) is not None:
         raise NotSeparableError(p.by_row(np.bincount(twins, minlength=n).astype(float)))
     if gram.is_linear and gram.source.shape[1] <= _WIDEST:

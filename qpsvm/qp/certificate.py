@@ -97,9 +97,12 @@ def assess(
     ones for w, unless `intercept` prescribes their mean.
     """
     p, mercer = programme, programme.gram.mercer
-    dual_values = p.values(beta) if values is None else values
-    dual_norm = float((beta * dual_values).sum())
-    values, norm, mismatch = (dual_values, dual_norm, 0.0) if w is None else _at_w(p, beta, w)
+    if w is None:
+        values = dual_values = p.values(beta) if values is None else values
+        norm = dual_norm = float((beta * values).sum())
+        mismatch = 0.0
+    else:
+        (values, norm), (dual_values, dual_norm), mismatch = _at_w(p, beta, w)
 
     intervals = intercept_intervals(p, beta, values)
     b = (intervals[:, 0] + intervals[:, 1]) / 2
@@ -128,7 +131,9 @@ def assess(
     bounds = max(0.0, -float(alpha.min()), float((alpha - p.cap).max()))
     equality = float(np.abs(imbalance).max())
     feasible = bounds <= FEASIBILITY * alpha.max() and equality <= FEASIBILITY * alpha.sum()
-    tol *= p.scale(b)
+    tol *= (scale := p.scale(b))
+    if violation > tol and scale <= (zero := p.zero_level(beta)):
+        tol = zero  # The best f is zero, so there is no size for the tolerance to follow.
     status = Status.INACCURATE
     if feasible and (violation <= tol or relative_gap <= OPTIMAL_GAP):
         status = Status.OPTIMAL if mercer.holds else Status.STATIONARY
@@ -160,14 +165,18 @@ def kkt_violation(
     return violation
 
 
-def _at_w(p: Programme, beta: Floats, w: Floats) -> tuple[Floats, float, float]:
-    """w.phi for each constraint, |w|^2 and |w - sum(beta phi)|^2."""
-    if p.gram.is_linear:
+def _at_w(
+    p: Programme, beta: Floats, w: Floats
+) -> tuple[tuple[Floats, float], tuple[Floats, float], float]:
+    """w.phi for each constraint with |w|^2; the same for sum(beta phi); their squared distance."""
+    if p.gram.is_linear:  # Through the features, |X'beta|^2 keeps digits that beta'K beta loses.
         features = p.gram.features
-        mismatch = w - features.T @ p.by_row(beta)
-        return (features @ w)[p.row], float(w @ w), float(mismatch @ mismatch)
-    values = p.values(w)
-    return values, float(w @ values), abs(float((w - beta) @ p.values(w - beta)))
+        dual_w = features.T @ p.by_row(beta)
+        primal, dual = (((features @ v)[p.row], float(v @ v)) for v in (w, dual_w))
+        return primal, dual, float(np.square(w - dual_w).sum())
+    values, dual_values = p.values(w), p.values(beta)
+    mismatch = abs(float((w - beta) @ p.values(w - beta)))
+    return (values, float(w @ values)), (dual_values, float(beta @ dual_values)), mismatch
 
 
 def _losses(p: Programme, v: Floats) -> tuple[Floats, float, float]:

@@ -175,3 +175,13 @@ class Programme:
             t - b for span, b in zip(self._target_ranges, intercepts, strict=True) for t in span
         ]
         return float(min(1.0, (max(ends) - min(ends)) / 2 or abs(ends[0])))
+
+    def zero_level(self, beta: Floats) -> float:
+        """The size below which f is only the rounding error of K beta.
+
+        This is 0 if there are targets. Without them, as in the nu and one-class variants, nothing
+        holds f away from zero, and w = 0 can be the optimum.
+        """
+        if self.target.any():
+            return 0.0
+        return float(self.gram.rounding(np.float64).max() * np.abs(beta).sum())

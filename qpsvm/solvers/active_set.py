@@ -96,7 +96,7 @@ def solve_in(space: Space, request: Request) -> Answer:
     rho, idle, stop = _first_rho(p, state.beta, best_violation, space), 0, None
     best_objective = state.objective()
 
-    while stop is None and best_violation > 0.9 * tol * p.scale(state.b):
+    while stop is None and best_violation > 0.9 * tol * p.scale(state.b) and not state.is_zero():
         steps_before = state.steps
         confirmed, stop = state.run(rho, monitor)
         state.recentre(confirmed or stop is not None, keeps_w)
@@ -137,6 +137,11 @@ class _Stage:
 
     def violation(self) -> float:
         return kkt_violation(self.p, self.beta, self.values)
+
+    def is_zero(self) -> bool:
+        """Whether f has vanished into rounding, which is then the optimum."""
+        zero = self.p.zero_level(self.beta) / 4
+        return zero > 0 and bool(np.abs(self.values).max() < zero)
 
     def objective(self) -> float:
         """The dual objective at beta."""
