@@ -8,10 +8,15 @@ from qpsvm.solvers.base import Solver
 _NATIVE = {
     "auto": ("auto", "Auto"),
     "smo": ("smo", "SMO"),
+    "platt": ("platt", "Platt"),
     "active_set": ("active_set", "ActiveSet"),
 }
 _THROUGH_CVXPY = ("osqp", "ecos", "clarabel")
 NAMES = (*_THROUGH_CVXPY, *_NATIVE)
+
+
+class NotInstalledError(ValueError):
+    """The solver is known, but its package is missing."""
 
 
 def get_solver(solver: str | Solver) -> Solver:
@@ -27,8 +32,8 @@ def get_solver(solver: str | Solver) -> Solver:
 
     if name in installed():
         return Cvxpy(name)
-    if name in _THROUGH_CVXPY:
-        raise ValueError(f"Solver {name!r} is not installed: pip install {name}")
+    if name in (*_THROUGH_CVXPY, "daqp"):
+        raise NotInstalledError(f"Solver {name!r} is not installed: pip install {name}")
     others = ", ".join(sorted(set(installed()) - set(NAMES)))
     raise ValueError(
         f"Unknown solver {solver!r}. Choose from {', '.join(NAMES)}, or CVXPY's {others}."
