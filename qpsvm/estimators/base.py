@@ -1,0 +1,201 @@
+"""What the five estimators share: the stages of a fit, and the fitted attributes."""
+
+from __future__ import annotations
+
+import math
+import time
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from qpsvm.arrays import Data, Floats
+from qpsvm.estimators.inputs import read_rows, read_weights
+from qpsvm.estimators.joint import joint
+from qpsvm.estimators.model import Model, assemble, is_built_in
+from qpsvm.estimators.parameters import check_parameters, named_kernel, resolve_gamma
+from qpsvm.estimators.solving import Run, solve_all, thread_count
+from qpsvm.estimators.tasks import Machine, Tasks
+from qpsvm.kernels import Kernel, Linear, Precomputed
+from qpsvm.kernels.data import count, is_sparse
+from qpsvm.kernels.gram import Gram
+from qpsvm.qp.certificate import Certificate, Status
+from qpsvm.qp.run import Stop
+from qpsvm.solvers import Solver, get_solver
+
+_SCALE_IT = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
+
+
+class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
+    """An estimator whose whole fitted state is one `Model`, kept as `model_`."""
+
+    kernel: Any
+    degree: int
+    gamma: str | float
+    coef0: float
+    tol: float
+    cache_size: float
+    verbose: bool | int
+    max_iter: int
+    solver: str | Solver
+    warm_start: bool
+    n_jobs: int | None
+    time_limit: float | None
+
+    _balanced = True  # Whether the betas sum to zero, so that a linear kernel may be centred.
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__` as they are."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        precomputed = self.kernel in ("precomputed", Precomputed())
+        tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, not precomputed
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X of shape (n, d), or (n, n) for a precomputed kernel, and y of shape (n,).
+
+        A row of weight 2 counts as two rows, and one of weight 0 as none.
+        """
+        check_parameters(self)
+        run, previous = self.run(), vars(self).pop("model_", None)
+        X = read_rows(self, X, fitting=True)
+        if count(X) == 0:
+            raise ValueError("X has no rows.")
+        weights = read_weights(sample_weight, count(X))
+        tasks = self.tasks(self.gram(X, self.kernel_for(X, weights)), y, weights)
+        starts = None
+        if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
+            starts = previous.betas_for(tasks)
+        machines = solve_all(tasks, run, starts)
+        self.adopt(self._finish(tasks, machines, weights, run))
+        self._warn_if_inaccurate(machines)
+        return self
+
+    def kernel_for(self, X: Data, sample_weight: Floats) -> Kernel:
+        """The kernel object that the parameters name, with gamma worked out from X."""
+        return named_kernel(
+            self.kernel,
+            self.degree,
+            lambda: resolve_gamma(self.gamma, X, sample_weight),
+            self.coef0,
+        )
+
+    def gram(self, X: Data, kernel: Kernel) -> Gram:
+        """The kernel bound to X. Folds and other values of C can share it, through `take`."""
+        return Gram(kernel, X, centre=self._balanced, threads=thread_count(self.n_jobs))
+
+    @abstractmethod
+    def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
+        """Check y, and declare the problems to solve. No kernel value is computed."""
+
+    def run(self) -> Run:
+        """The settings for solving. The time limit starts now."""
+        return Run(
+            get_solver(self.solver),
+            self.tol,
+            None if self.max_iter == -1 else self.max_iter,
+            math.inf if self.time_limit is None else time.time() + self.time_limit,
+            self.cache_size,
+            self.n_jobs,
+            bool(self.verbose),
+        )
+
+    def _finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
+        return assemble(tasks, machines)
+
+    def adopt(self, model: Model) -> Self:
+        """Become fitted, with this model. The parameters should name the model's kernel."""
+        self.model_, self.shape_fit_, self.intercept_ = model, model.shape_fit, model.intercepts
+        self.support_ = model.support.astype(np.int32)
+        self.n_support_ = model.counts.astype(np.int32)
+        self.support_vectors_, self.dual_coef_ = model.vectors, model.coefficients
+        if isinstance(model.kernel, Precomputed):
+            self.support_vectors_ = np.empty((0, 0))
+        elif is_sparse(model.vectors):
+            self.support_vectors_ = csr_matrix(model.vectors)
+            self.dual_coef_ = csr_matrix(model.coefficients)
+        if len(model.shape_fit) == 2:
+            self.n_features_in_ = model.shape_fit[1]
+        self.fit_status_ = int(any(c.status is Status.INACCURATE for c in model.certificates))
+        iterations = (
+            np.zeros(len(model.intercepts)) if model.iterations is None else model.iterations
+        )
+        self.n_iter_ = int(iterations[0]) if model.classes is None else iterations.astype(np.int64)
+        return self
+
+    def _warn_if_inaccurate(self, machines: list[Machine]) -> None:
+        missed = [m for m in machines if m.certificate.status is Status.INACCURATE]
+        if not missed:
+            return
+        worst = max(missed, key=lambda machine: machine.certificate.kkt_violation)
+        reason = str(worst.stop) if worst.stop is not Stop.CONVERGED else "limited by rounding"
+        if worst.stop is Stop.TIME:
+            reason = f"time_limit={self.time_limit}"
+        elif worst.stop is Stop.ITERATIONS and self.max_iter != -1:
+            reason = f"max_iter={self.max_iter}"
+        warnings.warn(
+            f"Solver terminated early ({reason}).  {_SCALE_IT} The KKT violation is "
+            f"{worst.certificate.kkt_violation:.2g}, and {worst.certificate.tol:.2g} was asked for; "
+            "see certificate_.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+    def _rows(self, X: Any) -> Data:
+        """New rows, checked against the training data."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        model = self.model_
+        if is_sparse(X) and is_built_in(model.kernel) and not is_sparse(model.vectors):
+            raise ValueError(
+                f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
+            )
+        return read_rows(self, X, fitting=False)
+
+    def _values(self, X: Any) -> Floats:
+        """f(x) of a model with one machine, of shape (m,)."""
+        rows = self._rows(X)
+        return self.model_.decisions(rows, thread_count(self.n_jobs))[:, 0]
+
+    @property
+    def certificate_(self) -> Certificate:
+        """The proof of the fit. With several machines, `.parts` has one for each."""
+        if not self.model_.certificates:
+            raise AttributeError("This model was fitted elsewhere: use qpsvm.certify(model, X, y).")
+        return joint(self.model_.certificates)
+
+    @property
+    def beta_(self) -> Floats:
+        """Each training row's signed weight in f: shape (n,), or (machines, n) for several."""
+        model = self.model_
+        beta = np.zeros((len(model.intercepts), model.shape_fit[0]))
+        beta[:, model.support] = model.betas.toarray()
+        return beta[0] if model.scheme == "single" else beta
+
+    @property
+    def alpha_(self) -> Floats:
+        """Each training row's multiplier, >= 0, in input order and in the shape of `beta_`."""
+        return np.abs(self.beta_)
+
+    @property
+    def coef_(self) -> Any:
+        """w for each machine, of shape (machines, d), read-only. Only a linear kernel has one."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        if type(self.model_.kernel) is not Linear:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        w = self.model_.normals()
+        w = csr_matrix(w) if is_sparse(w) else w.view()
+        (w.data if is_sparse(w) else w).flags.writeable = False
+        return w

@@ -1,0 +1,176 @@
+"""Solving the tasks of a fit: in turn, or side by side through joblib."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import joblib
+import numpy as np
+
+from qpsvm.arrays import Floats
+from qpsvm.errors import NotSeparableError
+from qpsvm.estimators.model import is_built_in
+from qpsvm.estimators.tasks import TRIVIAL, Machine, Task, Tasks
+from qpsvm.kernels.threads import usable_cores
+from qpsvm.problems import Problem, Solution
+from qpsvm.qp.run import Step
+from qpsvm.solvers import Solver
+
+if TYPE_CHECKING:
+    from qpsvm.estimators.progress import Bar
+
+Result = TypeVar("Result")
+
+_TASK_SECONDS = 5e-4  # What Python spends on any task, holding the GIL.
+_WORTH_SHARING = 0.03  # Seconds. Starting and collecting joblib's workers takes about 0.01.
+_BATCHES = 8  # For each worker. A batch is pickled as one, so its tasks share one copy of X.
+
+
+class Watch:
+    """Follows the steps of running solvers, and stops them once the fit is abandoned."""
+
+    def __init__(self, bar: Bar | None = None) -> None:
+        self.bar, self.abandoned = bar, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Watch, ()  # Other processes draw nothing, and joblib ends them itself.
+
+    def __call__(self, step: Step) -> bool:
+        if self.bar is not None:
+            self.bar.show(step)
+        return self.abandoned
+
+
+@dataclass(frozen=True)
+class Run:
+    """The settings under which each task is solved."""
+
+    solver: Solver
+    tol: float
+    max_iter: int | None = None
+    deadline: float = math.inf
+    """On the clock of `time.time`, which other processes share."""
+    cache_size: float = 200
+    n_jobs: int | None = None
+    verbose: bool = False
+    threads: int | None = None
+    """For one task. By default, all that `n_jobs` allows."""
+    watch: Watch | None = None
+
+    def solve(self, problem: Problem, start: Floats | None) -> Solution:
+        """A task that starts after the deadline still takes one step, so that it is usable."""
+        left = self.deadline - time.time()
+        return problem.solve(
+            self.solver,
+            tol=self.tol,
+            polish=self.solver.name not in ("auto", "smo"),  # Those two end exactly on bounds.
+            start=start,
+            max_iter=self.max_iter,
+            time_limit=None if left == math.inf else max(left, 1e-9),
+            callback=self.watch,
+            cache_size=self.cache_size,
+            recompute=False,
+        )
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """All usable cores for None or -1, one fewer for -2, and never more than there are."""
+    cores = usable_cores()
+    return (
+        cores
+        if n_jobs is None
+        else max(1, min(cores, n_jobs if n_jobs > 0 else cores + 1 + n_jobs))
+    )
+
+
+def solve_all(
+    tasks: Tasks, run: Run, starts: Sequence[Floats | None] | None = None
+) -> list[Machine]:
+    """One machine a task. A start is any beta over the task's rows, such as an earlier machine's."""
+    work = partial(_solve, keep_w=tasks.keeps_w)
+    return for_each(work, tasks, starts or [None] * len(tasks), run, "fitting")
+
+
+def _solve(task: Task, start: Floats | None, run: Run, keep_w: bool) -> Machine:
+    if task.constant is not None:
+        w = np.zeros(task.gram.source.shape[1]) if keep_w else None
+        return Machine(np.zeros(len(task.rows)), task.constant, w, TRIVIAL)
+    try:
+        return Machine.of(run.solve(task.problem(run.threads), start), keep_w, run.tol)
+    except NotSeparableError as error:  # Give the witness a weight for every training row.
+        raise NotSeparableError(np.bincount(task.rows, error.weights, len(task.gram))) from None
+
+
+def for_each(
+    work: Callable[[Task, Any, Run], Result],
+    tasks: Tasks,
+    extras: Sequence[Any],
+    run: Run,
+    title: str,
+) -> list[Result]:
+    """work(task, extra, run) for each task and its extra, in order."""
+    jobs = list(zip(tasks, extras, strict=True))
+    threads = thread_count(run.n_jobs)
+    workers = _workers(tasks, run.n_jobs, threads)
+    if workers == 1 and not run.verbose:
+        return _batch(work, jobs, replace(run, threads=threads))
+    watch = Watch()
+    if run.verbose:
+        from qpsvm.estimators.progress import Bar
+
+        watch.bar = Bar(title, len(jobs), run.tol)
+    try:
+        if workers == 1:
+            return _batch(work, jobs, replace(run, threads=threads, watch=watch))
+        run = replace(
+            run, threads=1, watch=watch, cache_size=run.cache_size / min(workers, threads)
+        )
+        size = math.ceil(len(jobs) / (_BATCHES * workers))
+        # Memory-mapped arrays are read-only, which the compiled loops would be compiled again for.
+        parallel = joblib.Parallel(workers, prefer="threads", batch_size=1, max_nbytes=None)
+        batches = parallel(
+            joblib.delayed(_batch)(work, jobs[i : i + size], run) for i in range(0, len(jobs), size)
+        )
+        return [result for batch in batches for result in batch]
+    finally:
+        watch.abandoned = True  # After Ctrl-C or an error, threads must not go on computing.
+        if watch.bar is not None:
+            watch.bar.close()
+
+
+def _batch(
+    work: Callable[[Task, Any, Run], Result], jobs: list[tuple[Task, Any]], run: Run
+) -> list[Result]:
+    results, watch = [], run.watch or Watch()
+    for task, extra in jobs:
+        if watch.abandoned:
+            break
+        results.append(work(task, extra, run))
+        if watch.bar is not None:
+            watch.bar.advance()
+    return results
+
+
+def _workers(tasks: Tasks, n_jobs: int | None, threads: int) -> int:
+    """How many tasks to run at once. With 1, each task spreads its own work over the threads."""
+    if len(tasks) == 1:
+        return 1
+    per_value = tasks.gram.seconds_per_value
+    seconds = [len(task.rows) * (len(task.rows) * per_value + 1e-6) for task in tasks]
+    compiled, interpreted = sum(seconds), len(tasks) * _TASK_SECONDS
+    if compiled + interpreted < _WORTH_SHARING:
+        return 1
+    backend, configured = joblib.parallel.get_active_backend(prefer="threads")
+    if backend.nesting_level and threading.current_thread() is not threading.main_thread():
+        return 1  # In one of joblib's threads, whose siblings are using the other cores.
+    if not backend.uses_threads:
+        return int(min(len(tasks), backend.effective_n_jobs(n_jobs or configured or -1)))
+    balanced = max(seconds) * threads < compiled
+    # A user's own kernel function may not be safe to call from two threads.
+    return threads if balanced and compiled > interpreted and is_built_in(tasks.gram.kernel) else 1
