@@ -35,12 +35,21 @@ def kernel_matrix(gram: Gram) -> Floats:
     """The whole of K, exactly symmetric."""
     rows = np.arange(len(gram))
     K = gram.block(rows, rows)
-    return (K + K.T) / 2
+    return np.asarray((K + K.T) / 2)
 
 
 def factor(gram: Gram) -> tuple[Matrix, Indices | None]:
     """Rows of features with K = features features', and the pivots if K had to be factored."""
     return (gram.features, None) if gram.is_linear else pivoted_cholesky(kernel_matrix(gram))
+
+
+def constraint_factor(programme: Programme) -> tuple[Floats, Indices]:
+    """A factor of K, and its pivots, from only the rows that have constraints. Others get zeros."""
+    rows = np.unique(programme.row)
+    used, pivots = pivoted_cholesky(kernel_matrix(programme.gram.take(rows)))
+    features = np.zeros((len(programme.gram), used.shape[1]))
+    features[rows] = used
+    return features, rows[pivots]
 
 
 def declare_primal(programme: Programme, features: Matrix) -> Any:
@@ -104,12 +113,17 @@ def declare_dual(programme: Programme, features: Matrix = None, K: Floats | None
 
 def read(problem: Any) -> tuple[Floats | None, Floats | None, Floats | None]:
     """alpha, w and b of a solved declaration; None for each that it has no value for."""
+    if problem.status not in cp.settings.SOLUTION_PRESENT:
+        return None, None, None  # An infeasible problem's multipliers are a proof, not an alpha.
     values = {variable.name(): variable.value for variable in problem.variables()}
     alpha = values.get("alpha")
     if "w" in values and problem.constraints:
         alpha = problem.constraints[0].dual_value
-    w, b = values.get("w"), values.get("b")
-    return tuple(None if v is None else np.array(v, float, ndmin=1) for v in (alpha, w, b))  # type: ignore[return-value]
+    return _vector(alpha), _vector(values.get("w")), _vector(values.get("b"))
+
+
+def _vector(value: Any) -> Floats | None:
+    return None if value is None else np.array(value, float, ndmin=1)
 
 
 def _constant(values: Floats) -> Any:

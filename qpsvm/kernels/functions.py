@@ -97,7 +97,7 @@ class RBF(Kernel):
             from scipy.spatial.distance import cdist
 
             distances: Floats = cdist(X, Z, "sqeuclidean")
-            return np.exp(-self.gamma * distances)
+            return np.asarray(np.exp(-self.gamma * distances))
         sizes = squared_norms(X)[:, None] + squared_norms(Z)
         distances = sizes - 2 * dense(X @ Z.T)
         # That difference cancels for close rows far from the origin: subtract those rows directly.

@@ -8,7 +8,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices
 from qpsvm.errors import NotConvexError
 from qpsvm.kernels.evaluators import Evaluator
-from qpsvm.kernels.functions import Kernel, Sigmoid
+from qpsvm.kernels.functions import Kernel, Multiple, Polynomial, Product, Sigmoid, Sum
 
 FULL_CHECK_ROWS = 2000
 SAMPLE_ROWS = 1000
@@ -49,8 +49,16 @@ def check_mercer(kernel: Kernel, evaluator: Evaluator, n: int) -> Mercer:
         np.linalg.cholesky(K / size + 1e-13 * len(K) * np.eye(len(K)))
     except np.linalg.LinAlgError:
         return Mercer(False, evidence, float(np.linalg.eigvalsh(K)[0]))
-    # A sample speaks for a kernel that is meant to be valid, but not for the sigmoid.
-    return Mercer(whole or not isinstance(kernel, Sigmoid), evidence)
+    return Mercer(whole or not _often_indefinite(kernel), evidence)
+
+
+def _often_indefinite(kernel: Kernel) -> bool:
+    """A sample speaks for a kernel that is meant to be valid, but not for these."""
+    if isinstance(kernel, Sum | Product):
+        return _often_indefinite(kernel.first) or _often_indefinite(kernel.second)
+    if isinstance(kernel, Multiple):
+        return _often_indefinite(kernel.kernel)
+    return isinstance(kernel, Sigmoid | Polynomial) and not kernel.mercer
 
 
 def pivoted_cholesky(K: Floats) -> tuple[Floats, Indices]:

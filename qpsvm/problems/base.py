@@ -23,7 +23,8 @@ from qpsvm.problems.solution import Report, Solution
 from qpsvm.qp.certificate import Point, assess
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Request, Step, Stop
-from qpsvm.solvers import Solver, get_solver
+from qpsvm.solvers import get_solver
+from qpsvm.solvers.base import Solver
 
 _TRACED_BETAS = 2000  # A trace keeps each step's beta up to this many constraints.
 
@@ -105,8 +106,9 @@ class Problem(Tabular, ABC):
         from qpsvm import formulations
 
         formulations.check_declarable(self.gram)
-        features = self.X if self.gram.is_linear else formulations.factor(self.gram)[0]
-        return formulations.declare_primal(self.programme, features)
+        p = self.programme
+        features = self.X if self.gram.is_linear else formulations.constraint_factor(p)[0]
+        return formulations.declare_primal(p, features)
 
     def dual(self) -> Any:
         """A `cvxpy.Problem` in alpha. The multiplier of its equality constraint is b."""
@@ -129,17 +131,17 @@ class Problem(Tabular, ABC):
         alpha, w, b = formulations.read(solved)
         if alpha is None or alpha.shape != (len(p),):
             raise ValueError(
-                f"Expected this problem's primal() or dual(), solved, with its own constraints "
-                f"first; found no multipliers for its {len(p)} constraints (status {solved.status})."
+                "Expected this problem's primal() or dual(), solved, with its own constraints "
+                f"first. Found the status {solved.status}, and no {len(p)} multipliers."
             )
         intercept = None if b is None else float(b.mean())
         if w is not None and intercept is not None and self.gram.origin is not None:
             intercept += float(w @ self.gram.origin)
         if w is not None and not self.gram.is_linear:
             # w = L[pivots]' weights, where L is the factor that the primal was declared on.
-            features, pivots = formulations.factor(self.gram)
+            features, pivots = formulations.constraint_factor(p)
             weights = np.zeros(len(self.gram))
-            weights[pivots] = np.linalg.solve(features[pivots].T, w)
+            weights[pivots] = np.linalg.solve(features[pivots, : len(pivots)].T, w[: len(pivots)])
             w = (weights / np.maximum(p.by_row(np.ones(len(p))), 1))[p.row]
         point = assess(p, p.sign * alpha, tol, w, intercept=intercept)
         name = solved.solver_stats.solver_name.lower()
@@ -238,9 +240,9 @@ class Problem(Tabular, ABC):
         if not limited:
             self.check_solvable(point)
         report = Report(
-            answer.method or solver.name, form, own, answer.stop, outcome, answer.iterations, evaluations,
-            answer.build_seconds, solved - started - answer.build_seconds, certified - solved,
-            time.perf_counter() - certified if polish else 0.0,
+            answer.method or solver.name, form, own, answer.stop, outcome, answer.iterations,
+            evaluations, answer.build_seconds, solved - started - answer.build_seconds,
+            certified - solved, time.perf_counter() - certified if polish else 0.0,
         )  # fmt: skip
         return Solution(self, point, report, steps)
 

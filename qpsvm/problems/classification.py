@@ -38,7 +38,7 @@ class Classification(Problem):
 
     def class_weights(self) -> Floats:
         """The total row weight of each class."""
-        return np.bincount(self.signs > 0, self.sample_weight, 2)
+        return np.asarray(np.bincount(self.signs > 0, self.sample_weight, 2), float)
 
     def check_parameters(self) -> None:
         if not (totals := self.class_weights()).all():

@@ -43,7 +43,7 @@ def check_separable(programme: Programme, suspicion: Floats | None = None) -> No
             return  # Independent feature vectors can be labelled in any way.
     weights = _common_point(features, p.sign[chosen])
     if weights is not None:
-        raise NotSeparableError(p.by_row(np.bincount(chosen, weights, n)))
+        raise NotSeparableError(p.by_row(np.bincount(chosen, weights, n).astype(float)))
 
 
 def _common_point(features: Floats, sign: Floats) -> Floats | None:

@@ -74,7 +74,7 @@ class Solution(Tabular):
 
     @cached_property
     def alpha(self) -> Floats:
-        """The multipliers, >= 0, of shape (n,). In regression (2, n): above, then below the tube."""
+        """The multipliers, >= 0, of shape (n,). In regression (2, n): above the tube, below."""
         return self.problem.arrange(self.problem.programme.sign * self.point.beta) / self._scale
 
     @cached_property

@@ -131,11 +131,16 @@ def assess(
     bounds = max(0.0, -float(alpha.min()), float((alpha - p.cap).max()))
     equality = float(np.abs(imbalance).max())
     feasible = bounds <= FEASIBILITY * alpha.max() and equality <= FEASIBILITY * alpha.sum()
-    tol *= (scale := p.scale(b))
-    if violation > tol and scale <= (zero := p.zero_level(beta)):
+    tol *= p.scale(b)
+    # Huge multipliers that cancel can round to any small violation or gap, which proves nothing.
+    w_noise, noise = p.noise(beta)
+    own_w = w is not None and p.gram.is_linear  # Then they enter only through |w - sum(beta phi)|.
+    gap_noise = w_noise**2 if own_w else noise * float(alpha.max())
+    small_gap = relative_gap <= OPTIMAL_GAP and gap_noise <= OPTIMAL_GAP * size
+    if max(violation, noise) > tol and p.size(b) <= (zero := p.zero_level(beta)):
         tol = zero  # The best f is zero, so there is no size for the tolerance to follow.
     status = Status.INACCURATE
-    if feasible and (violation <= tol or relative_gap <= OPTIMAL_GAP):
+    if feasible and (max(violation, noise) <= tol or small_gap):
         status = Status.OPTIMAL if mercer.holds else Status.STATIONARY
     certificate = Certificate(
         status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(mismatch), equality,

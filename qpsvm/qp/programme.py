@@ -102,7 +102,7 @@ class Programme:
 
     def by_row(self, beta: Floats) -> Floats:
         """The sum over each training row's constraints."""
-        return np.bincount(self.row, beta, len(self.gram))
+        return np.asarray(np.bincount(self.row, beta, len(self.gram)), float)
 
     def imbalance(self, beta: Floats) -> Floats:
         """What each group's sum of betas lacks of its total."""
@@ -153,9 +153,10 @@ class Programme:
         """
         rows, place = np.unique(self.row[chosen], return_inverse=True)
         groups, group = np.unique(self.group[chosen], return_inverse=True)
+        total = np.asarray(np.bincount(group, beta, len(groups)), float)
         part = Programme(
             self.gram.take(rows), place, self.sign[chosen], residual, self.cap[chosen],
-            self.ridge[chosen], group, np.bincount(group, beta, len(groups)), fixed_scale=1.0,
+            self.ridge[chosen], group, total, fixed_scale=1.0,
         )  # fmt: skip
         return replace(part, target=residual + part.values(beta) + part.ridge * beta)
 
@@ -164,17 +165,28 @@ class Programme:
         return [(float(self.target[m].min()), float(self.target[m].max())) for m in self.members]
 
     def scale(self, intercepts: Any) -> float:
-        """The size of the function being fitted, or 1 if that is less. Tolerances scale with it.
+        """The `size` of the function being fitted, or 1 if that is less. Tolerances follow it."""
+        return min(1.0, self.size(intercepts)) if self.fixed_scale is None else self.fixed_scale
+
+    def size(self, intercepts: Any) -> float:
+        """The size of the function being fitted.
 
         It is half the spread of target - b: 1 for a soft margin, the targets' half range in
         regression, and the margin rho for nu-classification. With no spread, it is |target - b|.
         """
-        if self.fixed_scale is not None:
-            return self.fixed_scale
         ends = [
             t - b for span, b in zip(self._target_ranges, intercepts, strict=True) for t in span
         ]
-        return float(min(1.0, (max(ends) - min(ends)) / 2 or abs(ends[0])))
+        return float((max(ends) - min(ends)) / 2 or abs(ends[0]))
+
+    def noise(self, beta: Floats) -> tuple[float, float]:
+        """The usual rounding error in sum(beta phi), and in an entry of K beta.
+
+        Term j has length |beta_j| sqrt(K_jj), and the terms' errors add like a random walk.
+        """
+        sizes, weights = np.abs(self.gram.diagonal()), self.by_row(beta)
+        error = 2.2e-16 * float((sizes * weights * weights).sum()) ** 0.5
+        return error, error * float(sizes.max()) ** 0.5
 
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.

@@ -14,10 +14,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, Mask
 from qpsvm.kernels.threads import one_blas_thread
 from qpsvm.qp.certificate import kkt_violation
 from qpsvm.qp.intercept import intercept_intervals
@@ -26,7 +27,7 @@ from qpsvm.qp.run import Answer, Monitor, Request, Stop
 from qpsvm.smo.iterate import Iterate
 from qpsvm.smo.outer import Move, Strategy, decompose
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.newton import FeatureSpace, KernelSpace, Space, has_feature_space
+from qpsvm.solvers.newton import FeatureSpace, KernelSpace, Space, System, has_feature_space
 
 MAX_BLOCK = 4000
 """The most constraints whose kernel block is held at once."""
@@ -86,36 +87,49 @@ class NewtonSteps(Strategy):
 
 
 def solve_in(space: Space, request: Request) -> Answer:
-    """Run the stages. The answer is the feasible point with the least violation."""
+    """Run the stages. The answer is the best feasible point that any of them ended at."""
     p, monitor = space.programme, Monitor(request, _MAX_STEPS)
-    keeps_w = isinstance(space, FeatureSpace)
-    # Rounding in alpha can hide a kept w's optimality from all but the gap, so close that too.
-    tol = min(request.tol, 1e-11) if keeps_w else request.tol
     state = _Stage(space, p.feasible() if request.start is None else request.start)
-    best_violation, best = state.violation(), (state.beta, state.w)
-    rho, idle, stop = _first_rho(p, state.beta, best_violation, space), 0, None
-    best_objective = state.objective()
+    best = state.candidate(request.tol)
+    rho, idle, stop = _first_rho(p, state.beta, best.violation, space), 0, None
+    least, exact = space.least_damping, False
 
-    while stop is None and best_violation > 0.9 * tol * p.scale(state.b) and not state.is_zero():
+    while stop is None and not best.converged:
         steps_before = state.steps
-        confirmed, stop = state.run(rho, monitor)
-        state.recentre(confirmed or stop is not None, keeps_w)
-        idle += 1
-        if confirmed or stop is not None:
-            violation, objective = state.violation(), state.objective()
-            if violation < best_violation / 2 or objective > best_objective + 1e-9 * abs(objective):
+        confirmed, stop = state.run(rho, monitor, exact)
+        steps = state.steps - steps_before
+        scale = max(p.scale(state.b), p.zero_level(state.beta)) or 1.0
+        floor = max(least, 1e-10 * scale / (float(np.abs(state.beta).max()) or 1.0))
+        idle = 0 if rho > 2 * floor else idle + 1
+        ending = stop is not None or idle >= _PATIENCE
+        state.recentre(make_feasible=confirmed or ending)
+        if confirmed or ending:
+            found = state.candidate(request.tol)
+            higher = found.objective > best.objective + 1e-9 * abs(found.objective)
+            if higher or found.violation < best.violation / 2:
                 idle = 0
-            if violation < best_violation or objective > best_objective + 1e-9 * abs(objective):
-                best_violation, best, best_objective = violation, (state.beta, state.w), objective
-        size = float(np.abs(state.beta).max()) or 1.0
-        floor = max(space.least_damping, 1e-10 * (p.scale(state.b) or 1.0) / size)
-        if rho > 2 * floor:
-            idle = 0
-        elif idle >= _PATIENCE:
+            if higher or found.violation < best.violation or found.converged:
+                best = found
+        if idle >= _PATIENCE:
             stop = stop or Stop.STALLED
-        easy = state.steps - steps_before == 1 and confirmed
-        rho = max(floor, rho / (300 if easy else 8))
-    return Answer(best[0], stop or Stop.CONVERGED, state.steps, best[1] if keeps_w else None)
+        if not confirmed and steps == _STEPS_PER_STAGE and rho < 1e3 * space.least_damping:
+            floor = least = 8 * rho  # Rounding has swamped Newton's method: back off.
+            state.restart(best.beta)
+        rho = max(floor, rho / (300 if confirmed and steps == 1 else 8))
+        # Only a confirmed guess gives a feasible point, so insist on one when the end is near.
+        exact = rho < 1e3 * floor or (not confirmed and state.violation() < request.tol * scale)
+    w = best.w if state.keeps_w else None
+    return Answer(best.beta, Stop.CONVERGED if best.converged or not stop else stop, state.steps, w)
+
+
+class _Candidate(NamedTuple):
+    """A feasible point at which a stage ended."""
+
+    beta: Floats
+    w: Floats
+    objective: float
+    violation: float
+    converged: bool
 
 
 def _first_rho(p: Programme, beta: Floats, violation: float, space: Space) -> float:
@@ -130,36 +144,59 @@ class _Stage:
     """The primal point (w, b), and Newton's method for one value of rho."""
 
     def __init__(self, space: Space, beta: Floats) -> None:
-        self.space, self.p, self.beta, self.steps = space, space.programme, beta, 0
-        self.w = space.combine(beta)
-        self.values = space.values(self.w)
+        self.space, self.p, self.steps = space, space.programme, 0
+        self.keeps_w = isinstance(space, FeatureSpace)
+        self.free: Indices = np.empty(0, np.intp)
+        self.largest_value = float(self.p.gram.diagonal().max()) or 1.0
+        self.restart(beta)
+
+    def restart(self, beta: Floats) -> None:
+        self.beta, self.w = beta, self.space.combine(beta)
+        self.values = self.space.values(self.w)
         self.b = intercept_intervals(self.p, beta, self.values).mean(axis=1)
 
     def violation(self) -> float:
         return kkt_violation(self.p, self.beta, self.values)
 
-    def is_zero(self) -> bool:
-        """Whether f has vanished into rounding, which is then the optimum."""
-        zero = self.p.zero_level(self.beta) / 4
-        return zero > 0 and bool(np.abs(self.values).max() < zero)
+    def candidate(self, tol: float) -> _Candidate:
+        """The present point, which must be feasible, judged as the certificate will judge it."""
+        p, beta = self.p, self.beta
+        objective, violation, scale = self.objective(), self.violation(), p.scale(self.b)
+        goal, zero = 0.9 * tol * scale, p.zero_level(beta)
+        # If f has vanished into rounding, that is the optimum.
+        if vanished := zero > 0 and p.size(self.b) <= zero / 2:
+            goal = max(goal, zero / 2)
+        if not self.keeps_w:
+            return _Candidate(beta, self.w, objective, violation, violation <= goal)
+        # Rounding in beta can hide a kept w's optimality from all but the gap, so close that too.
+        converged = violation <= (goal if vanished else min(goal, 1e-11 * scale))
+        mismatch = self.space.combine(beta) - self.w
+        if mismatch @ mismatch > 1e-11 * abs(objective):
+            drifted = kkt_violation(p, beta, self.values + self.space.values(mismatch))
+            violation, converged = max(violation, drifted), converged and drifted <= goal
+        return _Candidate(beta, self.w, objective, violation, converged)
+
+    def progress(self) -> tuple[float, float, Indices, int, Floats]:
+        return self.objective(), self.violation(), self.free, self.p.gram.evaluations, self.beta
 
     def objective(self) -> float:
         """The dual objective at beta."""
         p, beta, w = self.p, self.beta, self.space.combine(self.beta)
-        values = self.space.values(w) if isinstance(self.space, KernelSpace) else w
+        values = self.space.values(w) if not self.keeps_w else w
         linear = (beta * (p.target - p.ridge * beta / 2)).sum()
         return float(linear) - self.space.squared_norm(w, values) / 2
 
-    def run(self, rho: float, monitor: Monitor) -> tuple[bool, Stop | None]:
-        """Step until the guess is nearly right. Returns whether it was exactly right."""
+    def run(self, rho: float, monitor: Monitor, exact: bool) -> tuple[bool, Stop | None]:
+        """Step until the guess is right or, unless `exact`, nearly so. Returns whether it is."""
         p, space, centre = self.p, self.space, self.beta
         damping = p.ridge + rho
         u = (p.target - self.values - self.b[p.group] + rho * centre) / damping
         for _ in range(_STEPS_PER_STAGE):
             beta = np.clip(u, p.lower, p.upper)
-            free = np.flatnonzero((u > p.lower) & (u < p.upper))
+            free = self.free = np.flatnonzero((u > p.lower) & (u < p.upper))
+            empty = np.bincount(p.group[free], minlength=len(self.b)) == 0
             imbalance = p.imbalance(beta)
-            imbalance[np.abs(imbalance) < 1e-13 * np.abs(beta).sum()] = 0
+            imbalance[empty & (np.abs(imbalance) < 1e-13 * np.abs(beta).sum())] = 0
             system = space.factor(free, damping[free], rho)
             dw, db, dbeta, dvalues = system(
                 space.combine(beta) - self.w, np.zeros(len(free)), imbalance
@@ -169,7 +206,6 @@ class _Stage:
             beta[free] += dbeta
 
             # The guess was right if the full step leaves every u on its side of the bounds.
-            empty = np.bincount(p.group[free], minlength=len(db)) == 0
             unbalanced = bool(imbalance[empty].any())
             error = float(np.abs(np.clip(u + du, p.lower, p.upper) - beta).sum())
             confirmed = not unbalanced and error <= 1e-11 * np.abs(beta).max()
@@ -182,32 +218,36 @@ class _Stage:
             self.w, self.b = self.w + length * dw, self.b + length * db
             self.values = self.values + length * dvalues
             self.beta = beta if confirmed else np.clip(u, p.lower, p.upper)
+            if confirmed:
+                self._refine(system, empty)
             self.steps += 1
-            stop = monitor.check(
-                self.steps,
-                lambda free=free: (
-                    self.objective(),
-                    self.violation(),
-                    free,
-                    p.gram.evaluations,
-                    self.beta,
-                ),  # type: ignore[misc]
-            )
+            stop = monitor.check(self.steps, self.progress)
             close = not unbalanced and error <= 0.01 * np.abs(beta - centre).sum()
-            if confirmed or stop is not None or close:
+            if confirmed or stop is not None or (close and not exact):
                 return confirmed, stop
         return False, None
 
-    def recentre(self, make_feasible: bool, keeps_w: bool) -> None:
+    def _refine(self, system: System, empty: Mask) -> None:
+        """Solve again for what an ill-conditioned system has left of the totals, and of w."""
+        for _ in range(2):
+            imbalance = np.where(empty, 0.0, self.p.imbalance(self.beta))
+            if np.abs(imbalance).max() <= 1e-15 * np.abs(self.beta).sum():
+                return
+            mismatch = (self.space.combine(self.beta) - self.w) * self.keeps_w
+            dw, db, dbeta, _ = system(mismatch, np.zeros(len(self.free)), imbalance)
+            self.beta[self.free] += dbeta
+            self.w, self.b = self.w + dw, self.b + db
+
+    def recentre(self, make_feasible: bool) -> None:
         """Clear the rounding errors that a stage leaves."""
         p, beta = self.p, self.beta
         if make_feasible:
-            dust = 1e-13 * np.abs(beta).max()
+            dust = 1e-13 * min(np.abs(beta).max(), 10 * p.scale(self.b) / self.largest_value)
             beta = np.where(
                 beta - p.lower < dust, p.lower, np.where(p.upper - beta < dust, p.upper, beta)
             )
             self.beta = p.feasible(beta)
-            if not keeps_w:
+            if not self.keeps_w:
                 self.w = self.space.combine(self.beta)
         self.values = self.space.values(self.w)
 

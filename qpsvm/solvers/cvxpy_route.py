@@ -6,7 +6,7 @@ import functools
 import math
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ import cvxpy as cp
 import numpy as np
 
 from qpsvm import formulations
-from qpsvm.errors import SolverError
+from qpsvm.errors import SolverError, UnsupportedError
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
 from qpsvm.solvers.base import Solver
@@ -30,6 +30,8 @@ class _Dialect:
     max_iter: str | None = None
     time_limit: str | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    interrupted: Callable[[Any], bool] = lambda result: False
+    """Whether the solver caught a Ctrl-C itself, which CVXPY reports as a mere failure."""
 
 
 _DIALECTS = {
@@ -39,8 +41,14 @@ _DIALECTS = {
         "max_iter",
         "time_limit",
         {"eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12, "max_iter": 20_000, "polishing": True},
+        lambda result: result.info.status == "interrupted",
     ),
-    "ecos": _Dialect(1e-10, ("abstol", "reltol", "feastol"), "max_iters"),
+    "ecos": _Dialect(
+        1e-10,
+        ("abstol", "reltol", "feastol"),
+        "max_iters",
+        interrupted=lambda result: result["info"]["exitFlag"] == -4,
+    ),
     "clarabel": _Dialect(
         1e-12, ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit"
     ),
@@ -78,19 +86,17 @@ class Cvxpy(Solver):
 
         # Solvers misjudge badly scaled programmes as infeasible. Then try other units.
         size, failure = float(np.abs(programme.target).max()) or 1.0, ""
+        in_solver = 0.0
         for unit in _units(programme, request.form, size):
             problem = _declare(programme, request.form, matrix, factored, unit, size)
-            declared = time.perf_counter()
             try:
-                with warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                    problem.solve(solver=self.name.upper(), **self._options(request))
-            except cp.SolverError as error:
-                failure = str(error)
+                in_solver += self._run(problem, request)
+            except cp.SolverError:
+                failure = "It met numerical trouble"
                 continue
             alpha, w, _ = formulations.read(problem)
-            if problem.status not in cp.settings.SOLUTION_PRESENT or not _usable(alpha):
-                failure = f"It called the problem {problem.status}."
+            if alpha is None or not np.isfinite(alpha).all():
+                failure = f"It called the problem {problem.status}"
                 continue
             stop = _STOPS.get(problem.status, Stop.STALLED)
             if stop is not Stop.CONVERGED and time.perf_counter() >= request.deadline:
@@ -100,35 +106,47 @@ class Cvxpy(Solver):
                 stop,
                 int(problem.solver_stats.num_iters or 0),
                 w * math.sqrt(unit * size) if w is not None and gram.is_linear else None,
-                build_seconds=declared - started + problem.compilation_time,
+                build_seconds=time.perf_counter() - started - in_solver,
             )
         raise SolverError(
-            f"{self.name} gave no answer; scale the features or use 'auto'. {failure}"
+            f"{self.name} gave no answer. {failure}: scale the features, or use solver 'auto'."
         )
+
+    def _run(self, problem: Any, request: Request) -> float:
+        """Solve in CVXPY's three steps, to see the solver's raw result. Returns its seconds."""
+        options = self._options(request)
+        verbose = options.pop("verbose", False)
+        try:
+            data, chain, inverse = problem.get_problem_data(self.name.upper(), solver_opts=options)
+        except cp.SolverError as error:
+            raise UnsupportedError(f"{self.name} cannot take this programme. {error}") from None
+        started = time.perf_counter()
+        result = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=options)
+        seconds = time.perf_counter() - started
+        if _DIALECTS.get(self.name, _Dialect()).interrupted(result):
+            raise KeyboardInterrupt
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            problem.unpack_results(result, chain, inverse)
+        return seconds
 
     def _options(self, request: Request) -> dict[str, Any]:
         dialect = _DIALECTS.get(self.name, _Dialect())
         accuracy = min(max(dialect.accuracy * request.tol / 1e-6, 1e-13), 1e-2)
         options = {**dialect.fixed, **dict.fromkeys(dialect.tolerances, accuracy)}
         if dialect.max_iter and request.max_iter is not None:
-            options[dialect.max_iter] = request.max_iter
+            options[dialect.max_iter] = min(request.max_iter, 2**31 - 1)
         if dialect.time_limit and request.deadline < math.inf:
             options[dialect.time_limit] = max(request.deadline - time.perf_counter(), 1e-3)
         return {**options, **self.options}
-
-
-def _usable(alpha: Any) -> bool:
-    return alpha is not None and bool(np.isfinite(alpha).all())
 
 
 def _units(programme: Programme, form: str, size: float) -> list[float]:
     """Guesses at the size of alpha, best first: the caps, or what the kernel's size implies."""
     by_kernel = size / (float(programme.gram.diagonal().mean()) or 1.0)
     if not programme.is_capped:
-        guesses = [
-            min(by_kernel, size / programme.ridge.mean()) if programme.has_ridge else by_kernel,
-            size,
-        ]
+        by_ridge = size / float(programme.ridge.mean()) if programme.has_ridge else by_kernel
+        guesses = [min(by_kernel, by_ridge), size, by_ridge, math.sqrt(by_kernel * by_ridge)]
     else:
         by_cap = float(programme.cap.mean())
         guesses = (

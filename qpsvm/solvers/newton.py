@@ -156,7 +156,8 @@ def step_seconds(programme: Programme, free: int) -> float:
     if has_feature_space(programme):
         X = programme.gram.source
         d, stored = X.shape[1], X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
-        return 3e-4 + len(programme) * (3e-8 + 1e-9 * stored) + (d**3 / 3 + free * d**2) / 3e10
+        passes = len(programme) * (3e-8 + 1e-9 * stored)
+        return float(3e-4 + passes + (d**3 / 3 + free * d**2) / 3e10)
     return 3e-4 + 1e-8 * free**2 + free**3 / 3 / 4e10
 
 

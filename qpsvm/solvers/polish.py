@@ -23,7 +23,7 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
         return point, "skipped: not convex"
     start = p.feasible(point.beta)
     free = np.minimum(start - p.lower, p.upper - start) > 1e-6 * np.abs(start).max()
-    if _TYPICAL_STEPS * step_seconds(p, np.count_nonzero(free)) > seconds:
+    if _TYPICAL_STEPS * step_seconds(p, int(free.sum())) > seconds:
         return point, "skipped: too costly"
     request = Request(min(tol, 1e-13), start=start, deadline=time.perf_counter() + 3 * seconds)
     answer = ActiveSet().solve(p, request)

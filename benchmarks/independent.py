@@ -1,0 +1,195 @@
+"""A check of qpsvm's claims that shares no code with its solvers or its certificate.
+
+It works in extended precision, from each variant's textbook definition.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.sparse import csr_array
+
+import qpsvm
+
+VARIANTS = ("soft", "squared", "hard", "nu", "epsilon-svr", "nu-svr", "one-class")
+EPS = np.finfo(float).eps
+
+
+@dataclass
+class Case:
+    """A problem in plain terms. Class labels are -1 and +1, and u holds the row weights."""
+
+    variant: str
+    X: np.ndarray
+    y: np.ndarray
+    kernel: qpsvm.Kernel
+    u: np.ndarray | None = None
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.1
+    sparse: bool = False
+    traits: list[str] = field(default_factory=list)
+
+    def __post_init__(self):
+        self.u = np.ones(len(self.X)) if self.u is None else self.u
+
+    def problem(self):
+        X, y = csr_array(self.X) if self.sparse else self.X, self.y
+        shared = {"kernel": self.kernel, "sample_weight": self.u}
+        return {
+            "soft": lambda: qpsvm.SoftMargin(X, y, self.C, **shared),
+            "squared": lambda: qpsvm.SoftMargin(X, y, self.C, loss="squared_hinge", **shared),
+            "hard": lambda: qpsvm.HardMargin(X, y, **shared),
+            "nu": lambda: qpsvm.NuMargin(X, y, self.nu, **shared),
+            "epsilon-svr": lambda: qpsvm.EpsilonRegression(X, y, self.C, self.epsilon, **shared),
+            "nu-svr": lambda: qpsvm.NuRegression(X, y, self.C, self.nu, **shared),
+            "one-class": lambda: qpsvm.OneClass(X, self.nu, **shared),
+        }[self.variant]()
+
+    def __str__(self):
+        return (
+            f"{self.variant} {self.X.shape} {self.kernel} C={self.C:.2g} nu={self.nu:.2g} "
+            f"{', '.join(self.traits)}"
+        )
+
+
+def kernel_values(kernel, X):
+    """K from its formula, in the precision of X."""
+    if isinstance(kernel, qpsvm.Linear):
+        return X @ X.T
+    if isinstance(kernel, qpsvm.RBF):
+        return np.exp(-kernel.gamma * np.array([((X - x) ** 2).sum(axis=1) for x in X]))
+    if isinstance(kernel, qpsvm.Polynomial):
+        return (kernel.gamma * (X @ X.T) + kernel.coef0) ** kernel.degree
+    if isinstance(kernel, qpsvm.Sigmoid):
+        return np.tanh(kernel.gamma * (X @ X.T) + kernel.coef0)
+    return kernel_values(kernel.first, X) + kernel_values(kernel.second, X)
+
+
+@dataclass
+class Audit:
+    """What a solution's public numbers prove."""
+
+    infeasibility: float
+    """How far bounds and equalities are missed, relative to the multipliers."""
+    violation: float
+    """LIBSVM's measure, extended to the intercept, over the size of f if that is below 1."""
+    gap: float
+    """(primal - dual) / max(|primal|, |dual|)"""
+    dual: float
+    rounding: float
+    """How far rounding the multipliers to float64 can move the violation, in the same units."""
+    size: float
+    """The unit of the violation."""
+
+    def confirms(self, tol):
+        """Whether the answer is optimal. The factor 2 allows for float64's rounding."""
+        return self.infeasibility <= 2e-9 and (self.violation <= 2 * tol or self.gap <= 2e-8)
+
+
+def audit(case, solution, precision=np.longdouble):
+    """Recompute the evidence from `alpha`, `intercept` and, for a linear kernel, `w`."""
+    variant, linear = case.variant, isinstance(case.kernel, qpsvm.Linear)
+    X, y, u = (np.asarray(a, precision) for a in (case.X, case.y, case.u))
+    alpha, b = solution.alpha.astype(precision), precision(solution.intercept)
+    w = solution.w.astype(precision) if linear else None
+    C, mass, rho = case.C, case.nu * u.sum(), 1.0
+    if variant == "nu":  # The solution was divided by its margin.
+        rho = mass / alpha.sum()
+        alpha, b, w = alpha * rho, b * rho, w * rho if linear else None
+    blur = 4 * EPS * abs(b)  # How much of b was lost in storing it.
+    if linear and variant != "one-class":
+        mean = X.mean(axis=0)
+        X, b, blur = X - mean, b + w @ mean, blur + 4 * EPS * np.abs(w) @ np.abs(mean)
+
+    # Constraint i reads sign_i (f_i - target_i) >= -xi_i, give or take the tube or the margin.
+    regression, free_width = variant.endswith("svr"), variant in ("nu", "nu-svr")
+    sign = np.array([[1.0], [-1.0]]) if regression else 1.0 if variant == "one-class" else y
+    sign, kept = np.broadcast_to(sign, alpha.shape), np.broadcast_to(u > 0, alpha.shape)
+    target = {"nu": 0 * y, "one-class": 0 * y, "epsilon-svr": y - sign * case.epsilon}
+    target = np.broadcast_to(target.get(variant, y), alpha.shape)
+    cap = {"nu": u, "one-class": u, "hard": np.inf, "squared": np.inf}.get(variant, C * u)
+    cap = np.where(kept, cap, 0)
+    beta = (sign * alpha).reshape(-1, len(X)).sum(axis=0)
+    K = kernel_values(case.kernel, X)
+    values = X @ (X.T @ beta) if linear else K @ beta
+    model, norm = (X @ w, w @ w) if linear else (values, beta @ values)
+
+    misses = [-alpha.min(), (alpha - cap).max(), abs(beta.sum() - mass * (variant == "one-class"))]
+    misses += [abs(alpha.sum() - C * mass)] * (variant == "nu-svr")
+    infeasibility = max(misses) / (alpha.sum() or 1)
+
+    ridge = 1 / (2 * C * np.where(u > 0, u, 1)) if variant == "squared" else 0
+    gradient = target - values - ridge * sign * alpha
+    at_cap = alpha >= cap * (1 - 4 * EPS)
+    rises = kept & np.where(sign > 0, ~at_cap, alpha > 0)
+    falls = kept & np.where(sign > 0, alpha > 0, ~at_cap)
+    groups = [sign > 0, sign < 0] if free_width else [kept]
+    lows = np.array([gradient[rises & g].max(initial=-np.inf) for g in groups])
+    highs = np.array([gradient[falls & g].min(initial=np.inf) for g in groups])
+    violation = max(0, *(lows - highs), lows.mean() - b - blur, b - blur - highs.mean())
+    size = {"nu": rho, "one-class": abs(b)}.get(variant, 1.0)
+    if regression:  # Half the range of the tube, which for nu-regression is of unknown width.
+        size = np.ptp(y[u > 0]) / 2 * (2 if free_width else 1) + case.epsilon * (not free_width)
+    zero = 100 * EPS * np.abs(K).max() * alpha.sum()
+    if variant == "one-class" and max(size, violation) <= zero:
+        violation = 0  # The optimum is f = 0, which has no size for a tolerance to follow.
+    size = min(1.0, size) or 1.0
+
+    def primal(b):
+        short = (sign * (target - model - b))[kept]
+        price = cap[kept]
+        if variant == "hard":
+            return norm / 2 / (1 - short.max()) ** 2 if short.max() < 1 else np.inf
+        if variant == "squared":
+            return norm / 2 + C * u[kept] @ np.maximum(short, 0) ** 2
+        if free_width:  # The best width is a weighted quantile of the shortfalls.
+            budget = mass * (C if regression else 1)
+            order = np.argsort(-short)
+            width = short[
+                order[min(np.searchsorted(price[order].cumsum(), budget), len(order) - 1)]
+            ]
+            return norm / 2 + budget * width + price @ np.maximum(short - width, 0)
+        return norm / 2 + mass * b * (variant == "one-class") + price @ np.maximum(short, 0)
+
+    kinks = np.unique(np.clip(target - model, b - blur, b + blur))
+    upper = min(map(primal, [b, *kinks[:: 1 + len(kinks) // 20]]))
+    dual = (target * sign * alpha - ridge * alpha**2 / 2).sum() - beta @ values / 2
+    gap = np.inf if upper == np.inf else abs(upper - dual) / (max(abs(upper), abs(dual)) or 1)
+    grain = EPS * (np.abs(K) @ alpha.reshape(-1, len(X)).sum(axis=0)).max()
+    return Audit(*map(float, (infeasibility, violation / size, gap, dual, grain / size, size)))
+
+
+def proves_overlap(case, weights):
+    """Whether the weighted means of the two classes coincide in feature space, to rounding."""
+    X = case.X.astype(np.longdouble)
+    K = kernel_values(case.kernel, X - X[0] if isinstance(case.kernel, qpsvm.Linear) else X)
+    signed = weights * case.y
+    return bool(
+        weights.min() >= 0
+        and not weights[case.u == 0].any()
+        and np.allclose([weights[case.y == label].sum() for label in (-1, 1)], 1)
+        and signed @ K @ signed <= 1e-13 * np.abs(K).max()
+    )
+
+
+def has_no_margin(case):
+    """Whether some feasible multipliers of a nu-classifier give w = 0, by a linear programme."""
+    X = case.X - case.X.mean(axis=0) if isinstance(case.kernel, qpsvm.Linear) else case.X
+    K = kernel_values(case.kernel, X)
+    eigenvalues, vectors = np.linalg.eigh(K / (np.abs(K).max() or 1))
+    kept = eigenvalues > 1e-14
+    features = (vectors[:, kept] * eigenvalues[kept] ** 0.5).T * case.y
+    ones = np.ones((len(features), 1))
+    shares = 2 * case.u / (case.nu * case.u.sum())
+    least = (
+        linprog(  # Minimise the largest coordinate of w, with each class's weights summing to 1.
+            np.r_[np.zeros(len(K)), 1],
+            np.block([[features, -ones], [-features, -ones]]),
+            np.zeros(2 * len(features)),
+            [np.r_[case.y == label, 0] for label in (-1, 1)],
+            [1, 1],
+            [*((0, share) for share in shares), (0, None)],
+        )
+    )
+    return least.success and least.fun <= 1e-6
