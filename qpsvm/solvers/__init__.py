@@ -9,7 +9,10 @@ _NATIVE = {
     "auto": ("auto", "Auto"),
     "smo": ("smo", "SMO"),
     "platt": ("platt", "Platt"),
+    "chunking": ("decomposition", "Chunking"),
+    "osuna": ("decomposition", "Osuna"),
     "active_set": ("active_set", "ActiveSet"),
+    "interior_point": ("interior_point", "InteriorPoint"),
 }
 _THROUGH_CVXPY = ("osqp", "ecos", "clarabel")
 NAMES = (*_THROUGH_CVXPY, *_NATIVE)

@@ -12,10 +12,10 @@ import numpy as np
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.checks import positive
 from qpsvm.solvers import Solver
-from qpsvm.studies.routes import Outcome, plan, take
+from qpsvm.studies.routes import CERTIFIED, Outcome, plan, take
 from qpsvm.studies.tables import Column, Results
 
-_CERTIFIED = ("optimal", "stationary")
+
 _MAIN = (
     Column("status", "status"),
     Column("objective", "objective", ".10g"),
@@ -89,12 +89,12 @@ class Comparison(Results):
 
         Routes that were skipped or ran out of time are left out.
         """
-        return bool(self._with(*_CERTIFIED)) and not self._with("failed") and not self._outliers()
+        return bool(self._with(*CERTIFIED)) and not self._with("failed") and not self._outliers()
 
     @property
     def verdict(self) -> str:
         """The conclusion, in a sentence or two."""
-        answers, certified = self._with(*_CERTIFIED, "inaccurate"), self._with(*_CERTIFIED)
+        answers, certified = self._with(*CERTIFIED, "inaccurate"), self._with(*CERTIFIED)
         largest = max((row.difference or 0.0 for row in answers), default=0.0)
         measure = f"by at most {largest:.1e} (allowed: {self.allowance:.1e})"
         if not certified:
@@ -138,7 +138,7 @@ class Comparison(Results):
         return [row for row in self.rows if row.status in statuses]
 
     def _outliers(self) -> list[Row]:
-        answers = self._with(*_CERTIFIED, "inaccurate")
+        answers = self._with(*CERTIFIED, "inaccurate")
         return [row for row in answers if not (row.difference or 0.0) <= self.allowance]
 
     def _several_tolerances(self) -> bool:
@@ -233,4 +233,4 @@ def as_row(outcome: Outcome, difference: float | None = None) -> Row:
 def _doubt(solution: Solution) -> tuple[bool, float]:
     """Orders answers from the best: by gap or, where K is not convex, by objective."""
     gap = solution.certificate.relative_gap
-    return solution.status not in _CERTIFIED, -solution.objective if math.isnan(gap) else gap
+    return solution.status not in CERTIFIED, -solution.objective if math.isnan(gap) else gap

@@ -22,6 +22,7 @@ from qpsvm.studies.subsets import subset, weighted_rows
 
 DEFAULT_SOLVERS = ("osqp", "ecos", "clarabel", "smo")
 FORMS = ("primal", "dual")
+CERTIFIED = ("optimal", "stationary")
 _WARM_UP_ROWS = 30
 _PILOT_ROWS = 200  # The smallest trial run is about this size.
 _MEASURABLE = 0.3  # Seconds. A shorter trial run is too noisy to refuse a route on.

@@ -1,0 +1,171 @@
+"""Mehrotra's predictor-corrector interior-point method.
+
+With `surplus` and `slack` the multipliers of alpha >= 0 and of room = cap - alpha >= 0, it follows
+
+    w = sum(beta phi),    sum(beta) = total,    sign (residual - b) + surplus - slack = 0,
+    alpha surplus = room slack = mu
+
+as mu falls to zero. Each iteration factors one Newton system and solves it twice.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.errors import TooLargeError
+from qpsvm.kernels.gram import Gram
+from qpsvm.kernels.threads import one_blas_thread
+from qpsvm.qp.certificate import Certificate, Status, assess
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Answer, Monitor, Request, Stop
+from qpsvm.solvers.base import Solver
+from qpsvm.solvers.newton import FeatureSpace, KernelSpace, Space, has_feature_space
+
+MAX_DENSE = 6000
+"""The most constraints that are solved on the whole kernel matrix."""
+MAX_RANK = 500
+"""The highest rank at which a non-linear kernel is solved on its factor."""
+_MAX_STEPS = 200
+_TO_BOUNDARY = 0.995
+_PATIENCE = 5  # Steps that may bring no better gap, once mu has done its part.
+
+
+@dataclass(frozen=True)
+class InteriorPoint(Solver):
+    """The predictor-corrector method. It stops at a relative gap of tol / 1000, or 1e-9 if less.
+
+    An iteration costs O(n r^2) for a linear kernel with r features, or another kernel of low rank
+    r, and otherwise O(n^3). It cannot use a warm start.
+    """
+
+    name = "interior_point"
+
+    @one_blas_thread
+    def solve(self, programme: Programme, request: Request) -> Answer:
+        programme.gram.mercer.require(self.name)
+        monitor, path = Monitor(request, _MAX_STEPS), _CentralPath(_space(programme))
+        goal = min(request.tol / 1000, 1e-9)
+        best, least_gap = (path.beta, path.kept_w), math.inf
+        steps, idle, stop = 0, 0, None
+        while stop is None:
+            path.step()
+            steps, idle = steps + 1, idle + 1
+            certificate = path.certify(request.tol)
+            optimal = certificate.status is Status.OPTIMAL
+            gap = min(certificate.relative_gap, 1e-8) if optimal else 1 + certificate.gap
+            if gap < least_gap or least_gap == math.inf:
+                best, least_gap, idle = (path.beta, path.kept_w), gap, 0
+            stop = monitor.check(steps, lambda c=certificate: path.state(c))  # type: ignore[misc]
+            if gap <= goal:
+                stop = Stop.CONVERGED
+            elif path.is_spent(certificate) and idle >= _PATIENCE:
+                stop = stop or Stop.STALLED
+        return Answer(best[0], stop, steps, best[1])
+
+
+class _CentralPath:
+    """The present point. x holds alpha and then the rooms; z their multipliers, pair by pair."""
+
+    def __init__(self, space: Space) -> None:
+        p = self.p = space.programme
+        self.space, self.capped = space, np.flatnonzero(p.cap < np.inf)
+        size = float(np.abs(p.target).max()) or 1.0
+        natural = size / (float((p.gram.diagonal()[p.row] + p.ridge).mean()) or 1.0)
+        alpha = np.where(p.cap < np.inf, p.cap / 2, natural)
+        self.x = np.concatenate((alpha, alpha[self.capped]))
+        self.z = np.full(len(self.x), size)
+        self.w, self.b = 0 * space.combine(self.beta), np.zeros(len(p.total))
+        self.first_products = float(self.x @ self.z)
+
+    @property
+    def beta(self) -> Floats:
+        return self.p.sign * self.x[: len(self.p)]
+
+    @property
+    def kept_w(self) -> Floats | None:
+        """w, if it is in the coordinates of the user's features."""
+        return self.w if has_feature_space(self.p) else None
+
+    def _fold(self, pairs: Floats, sign: float) -> Floats:
+        """For each constraint, the entry of its lower bound plus `sign` times that of its cap."""
+        folded = pairs[: len(self.p)].copy()
+        folded[self.capped] += sign * pairs[len(self.p) :]
+        return folded
+
+    def step(self) -> None:
+        p, space, x, z, beta = self.p, self.space, self.x, self.z, self.beta
+        damping = p.ridge + self._fold(z / x, 1) + space.least_damping
+        system = space.factor(np.arange(len(p)), damping)
+        mismatch, imbalance = space.combine(beta) - self.w, p.imbalance(beta)
+        residual = p.target - space.values(self.w) - p.ridge * beta - self.b[p.group]
+
+        def newton(products: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+            """The step towards x z = products."""
+            excess = residual + p.sign * self._fold(products / x, -1)
+            dw, db, dbeta, _ = system(mismatch, excess, imbalance)
+            dalpha = p.sign * dbeta
+            dx = np.concatenate((dalpha, -dalpha[self.capped]))
+            return dx, (products - z * dx) / x - z, dw, db
+
+        # Predict with mu = 0. The further that gets, the less the corrector needs to centre.
+        dx, dz, _, _ = newton(np.zeros(len(x)))
+        length = min(1.0, _reach(x, dx), _reach(z, dz))
+        mu, predicted = (x @ z) / len(x), (x + length * dx) @ (z + length * dz) / len(x)
+        dx, dz, dw, db = newton((predicted / mu) ** 3 * mu - dx * dz)
+        length = min(1.0, _TO_BOUNDARY * min(_reach(x, dx), _reach(z, dz)))
+        self.x, self.z = x + length * dx, z + length * dz
+        self.w, self.b = self.w + length * dw, self.b + length * db
+
+    def certify(self, tol: float) -> Certificate:
+        beta, w = self.beta, self.kept_w
+        values = self.space.values(self.space.combine(beta)) if w is None else None
+        return assess(self.p, beta, tol, w, values).certificate
+
+    def is_spent(self, certificate: Certificate) -> bool:
+        """Whether what is left of the gap is rounding error, and no longer due to mu."""
+        products = float(self.x @ self.z)
+        return not products > max(1e-10 * abs(certificate.dual), 1e-30 * self.first_products)
+
+    def state(self, certificate: Certificate) -> tuple[float, float, Indices, int, Floats]:
+        everything, evaluations = np.arange(len(self.p)), self.p.gram.evaluations
+        return certificate.dual, certificate.kkt_violation, everything, evaluations, self.beta
+
+
+def _reach(positive: Floats, change: Floats) -> float:
+    """The longest step that keeps every entry at least zero."""
+    fastest = float((-change / positive).max())
+    return 1 / fastest if fastest > 0 else math.inf
+
+
+def _space(p: Programme) -> Space:
+    if has_feature_space(p):
+        return FeatureSpace(p, p.gram.features)
+    if (factor := low_rank_factor(p.gram, min(MAX_RANK, len(p.gram) // 3))) is not None:
+        return FeatureSpace(p, factor)
+    if len(p) > MAX_DENSE:
+        raise TooLargeError(
+            f"Too large for interior_point: {len(p):,} constraints (limit {MAX_DENSE:,}) on a "
+            f"kernel matrix of rank above {MAX_RANK}. Use solver 'smo'."
+        )
+    return KernelSpace(p)
+
+
+def low_rank_factor(gram: Gram, most: int) -> Floats | None:
+    """L of shape (n, rank) with K = L L' to rounding, or None if the rank is above `most`.
+
+    This is Cholesky's method with pivoting, asking for one column of K at a time.
+    """
+    rows, left = np.arange(len(gram)), gram.diagonal().astype(float)
+    columns, negligible = np.empty((most, len(gram))), 1e-14 * left.max()
+    for rank in range(most):
+        pivot = left.argmax(keepdims=True)
+        if left[pivot] <= negligible:
+            return np.ascontiguousarray(columns[:rank].T)
+        column = gram.block(pivot, rows)[0] - columns[:rank, pivot[0]] @ columns[:rank]
+        columns[rank] = column / np.sqrt(left[pivot])
+        left -= columns[rank] ** 2
+    return None
