@@ -1,0 +1,74 @@
+"""`explain`: choosing the steps that apply to a problem, and putting them in order."""
+
+from collections.abc import Sequence
+
+from qpsvm.errors import NotSeparableError
+from qpsvm.problems import Classification, Problem, Solution
+from qpsvm.teaching.document import Lesson, Section
+from qpsvm.teaching.notation import printable
+from qpsvm.teaching.rows import axis_names, dimension
+from qpsvm.teaching.steps import dual, kernel, kkt, lagrangian, margin, opening, overlap, prices
+from qpsvm.teaching.steps.primal import primal
+from qpsvm.teaching.worked import Names, Worked
+
+
+def explain(
+    subject: Solution | Problem | NotSeparableError,
+    problem: Problem | None = None,
+    *,
+    feature_names: Sequence[object] | None = None,
+    target_name: object | None = None,
+    title: str | None = None,
+) -> Lesson:
+    """Derive the dual from the primal on a problem's own numbers, checking each claim.
+
+    The lesson prints as text and displays in a notebook; `.save(path)` writes it as one page.
+
+    Args:
+        subject: A solution, or a problem to solve first. If a hard margin does not exist, the
+            lesson shows the point that lies in both classes' convex hulls.
+        problem: With a `NotSeparableError` as the subject, the problem that raised it.
+        feature_names: One name for each of the d columns of X.
+        target_name: The name of y.
+        title: Replaces the lesson's own heading.
+    """
+    if isinstance(subject, Problem):
+        problem = subject
+        try:
+            subject = problem.solve()
+        except NotSeparableError as error:
+            subject = error
+    names = Names(feature_names, target_name)
+    title = title and printable(title, 200)
+
+    if isinstance(subject, NotSeparableError):
+        if not isinstance(problem, Classification) or len(subject.weights) != len(problem.gram):
+            raise ValueError("Pass the problem that raised the error: explain(error, problem).")
+        _check_names(problem, names)
+        return overlap.lesson(problem, subject.weights, names, title)
+    if not isinstance(subject, Solution):
+        raise TypeError(
+            "explain() takes a problem, such as qpsvm.SoftMargin(X, y), or its solution; "
+            f"got {type(subject).__name__}."
+        )
+    _check_names(subject.problem, names)
+    work = Worked(subject, names)
+    steps = [
+        (margin.title(work), margin.geometry),
+        ("The primal problem", primal),
+        ("The Lagrangian and duality", lagrangian.lagrangian),
+        ("From stationarity to the dual", dual.dual),
+        ("The KKT conditions, row by row", kkt.conditions),
+        *([("Multipliers are prices", prices.shadow_prices)] if work.optimal else []),
+        ("The kernel trick", kernel.kernel_trick),
+    ]
+    return Lesson(
+        title or f"The {work.variant.name}, from primal to dual",
+        list(opening.opening(work)),
+        [Section(heading, list(step(work))) for heading, step in steps],
+    )
+
+
+def _check_names(problem: Problem, names: Names) -> None:
+    if (d := dimension(problem)) is not None:
+        axis_names(d, names.features)

@@ -1,0 +1,119 @@
+"""One spelling for each formula, shown as plain text or as MathML.
+
+A formula is Unicode text with four additions: `x_i` and `x^2` (braces around anything longer),
+`3/8` and `{a}/{b}` for fractions, and `"words"`. Prose holds formulas between dollar signs and
+key terms between asterisks. Users' text enters prose only through `literal`.
+"""
+
+import re
+from collections.abc import Iterator
+from html import escape
+
+_SCRIPT = r"(?:\{[^{}]*\}|−?\d+|[a-z]+|[+−*])"
+_TOKEN = re.compile(
+    r"(?P<space> *)(?:\{(?P<top>[^{}]*)\}/\{(?P<bottom>[^{}]*)\}|(?P<ratio>\d+/\d+)"
+    r'|(?P<number>\d+(?:\.\d+)?)|"(?P<words>[^"]*)"|(?P<symbol>max|min|exp|tanh|\S))'
+    rf"(?:_(?P<sub>{_SCRIPT}))?(?:\^(?P<sup>{_SCRIPT}))?"
+)
+_PROSE = re.compile(r"\\(?P<plain>.)|\$(?P<maths>[^$]+)\$(?P<stop>[.,;:)]?)|\*(?P<term>[^*]+)\*")
+_BINARY = "+−=≤≥<>≈⇒"
+_LOWERED = dict(zip("0123456789ijk", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", strict=True))
+_RAISED = dict(zip("0123456789+−*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻*", strict=True))
+
+
+def printable(value: object, most: int = 40) -> str:
+    """A user's label on one line, cut to `most` characters."""
+    text = "".join(c if c.isprintable() else " " for c in str(value)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def literal(value: object, most: int = 40) -> str:
+    """Prose that shows a user's text exactly, whatever it contains."""
+    return re.sub(r"([\\$*])", r"\\\1", printable(value, most))
+
+
+def formula_text(formula: str) -> str:
+    """The formula with Unicode subscripts and superscripts."""
+    return "".join(map(_token_text, _TOKEN.finditer(formula)))
+
+
+def formula_html(formula: str) -> str:
+    """Displayed MathML, in pieces, because browsers do not break a line inside `<math>`."""
+    pieces = [""]
+    for markup, starts_term in _elements(formula):
+        if starts_term:
+            pieces.append("")
+        pieces[-1] += markup
+    return "".join(f'<math displaystyle="true">{piece}</math>' for piece in pieces)
+
+
+def prose_text(prose: str) -> str:
+    return _PROSE.sub(
+        lambda m: m["plain"] or m["term"] or formula_text(m["maths"]) + m["stop"], prose
+    )
+
+
+def prose_html(prose: str) -> str:
+    parts, done = [], 0
+    for m in _PROSE.finditer(prose):
+        parts.append(escape(prose[done : m.start()] + (m["plain"] or "")))
+        if m["term"]:
+            parts.append(f"<em>{escape(m['term'])}</em>")
+        elif m["maths"]:
+            parts.append(f'<span class="inline"><math>{_row(m["maths"])}</math>{m["stop"]}</span>')
+        done = m.end()
+    return "".join(parts) + escape(prose[done:])
+
+
+def _token_text(m: re.Match[str]) -> str:
+    if m["top"]:
+        sides = (formula_text(m[side]) for side in ("top", "bottom"))
+        text = "/".join(f"({side})" if " " in side else side for side in sides)
+    else:
+        text = m["ratio"] or m["number"] or m["words"] or m["symbol"]
+    for mark, script, small in (("_", m["sub"], _LOWERED), ("^", m["sup"], _RAISED)):
+        if script and set(script) <= set(small):
+            text += "".join(small[c] for c in script)
+        elif script:
+            text += mark + script
+    return m["space"] + text
+
+
+def _row(formula: str) -> str:
+    return f"<mrow>{''.join(markup for markup, _ in _elements(formula))}</mrow>"
+
+
+def _elements(formula: str) -> Iterator[tuple[str, bool]]:
+    """Each token's MathML, and whether a line may break before it."""
+    after_operand = False
+    for m in _TOKEN.finditer(formula):
+        symbol = m["symbol"] or ""
+        binary = bool(symbol) and symbol in _BINARY and after_operand
+        markup = _base(m, binary)
+        sub, sup = (m[name] and _row(m[name].strip("{}")) for name in ("sub", "sup"))
+        if sub or sup:
+            tag = "msubsup" if sub and sup else "msub" if sub else "msup"
+            tag = "munder" if symbol in ("∑", "max", "min") else tag
+            markup = f"<{tag}>{markup}{sub or ''}{sup or ''}</{tag}>"
+        if m["space"] and after_operand and not binary and symbol != "×":
+            markup = f'<mspace width="{0.4 if m["words"] else 0.17}em"></mspace>{markup}'
+        yield markup, binary
+        after_operand = not symbol or symbol not in _BINARY + "([,·×"
+
+
+def _base(m: re.Match[str], binary: bool) -> str:
+    if m["top"]:
+        return f"<mfrac>{_row(m['top'])}{_row(m['bottom'])}</mfrac>"
+    if m["ratio"]:
+        top, bottom = m["ratio"].split("/")
+        return f"<mfrac><mn>{top}</mn><mn>{bottom}</mn></mfrac>"
+    if m["number"]:
+        return f"<mn>{m['number']}</mn>"
+    if m["words"]:
+        return f'<mtext>{escape(m["words"])}</mtext><mspace width="0.2em"></mspace>'
+    symbol = m["symbol"]
+    if symbol.isalpha():
+        return f"<mi>{symbol}</mi>"
+    spacing = {"·": (0.1, 0.1), ",": (0, 0.25), "×": (0.2, 0.2)}.get(symbol, (0, 0))
+    left, right = (0.27, 0.27) if binary else spacing
+    return f'<mo stretchy="false" lspace="{left}em" rspace="{right}em">{escape(symbol)}</mo>'

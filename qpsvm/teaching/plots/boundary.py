@@ -1,0 +1,94 @@
+"""The decision boundary, with its margins, slack and support vectors."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qpsvm.arrays import Floats
+from qpsvm.problems import Classification, Regression, Solution
+from qpsvm.teaching.plots import style
+from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
+from qpsvm.teaching.plots.projection import along_hyperplane, decisions
+from qpsvm.teaching.rows import axis_names, coordinates, dimension
+from qpsvm.teaching.worked import closeness
+
+
+def plot_boundary(
+    solution: Solution, *, feature_names: Sequence[object] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The boundary f = 0, the margins f = +-1, the slack, and support vectors sized by alpha.
+
+    Two features are drawn as they are, and one against f(x). With more, the horizontal axis is
+    the true distance f(x) / |w| from the hyperplane, so the margin keeps its real width.
+    """
+    problem = solution.problem
+    if isinstance(problem, Regression):
+        raise ValueError("A regression has no boundary: use plot_tube.")
+    ax, rows, d = style.axes(ax, 5.0), drawn_rows(problem), dimension(problem)
+    two_classes = isinstance(problem, Classification)
+    edge = problem.signs[rows] if isinstance(problem, Classification) else np.zeros(len(rows))
+    f = decisions(solution, rows)
+    short = solution.slack[rows] * problem.decision_scale(solution.point) > closeness(solution)
+
+    if d == 2:
+        at, labels = coordinates(problem, rows), axis_names(d, feature_names)
+        ends = None
+        if problem.gram.is_linear and np.ptp(f) > 1e-12:
+            ends = at + np.outer(edge - f, solution.w) / (solution.w @ solution.w)
+        corners = frame(ax, at, true_angles=True)
+        draw_levels(ax, solution.decision_function, corners, two_classes, problem.gram.is_linear)
+    elif d == 1:
+        x = coordinates(problem, rows)[:, 0]
+        at, ends = np.column_stack((x, f)), np.column_stack((x, edge))
+        labels = [*axis_names(d, feature_names), "f(x)"]
+        corners = frame(ax, np.vstack((at, ends)), true_angles=False)
+        draw_levels(ax, lambda Z: Z[:, 1], corners, two_classes, straight=True)
+        grid = np.linspace(corners[0][0], corners[1][0], 300)
+        ax.plot(grid, solution.decision_function(grid[:, None]), c=style.BLUE, lw=1, label="f(x)")
+    else:
+        at, unit, *labels = along_hyperplane(solution, rows)
+        ends = np.column_stack((edge * unit, at[:, 1]))
+        corners = frame(ax, np.vstack((at, ends)), true_angles=False)
+        draw_levels(ax, lambda Z: Z[:, 0] / unit, corners, two_classes, straight=True)
+
+    draw_rows(ax, problem, rows, at)
+    draw_rings(ax, at, solution.alpha[rows], "support vector")
+    if ends is not None:
+        draw_slack(ax, at[short], ends[short])
+    elif short.any() and len(rows) <= 300:  # Slack in feature space has no direction here.
+        ax.plot(*at[short].T, "x", c=style.INK, ms=4, mew=0.9, zorder=5, label="has slack ξ")
+    return style.finish(ax, *labels[:2])  # type: ignore[arg-type]
+
+
+def draw_levels(
+    ax: Axes,
+    function: Callable[[Floats], Floats],
+    corners: tuple[Floats, Floats],
+    margins: bool,
+    straight: bool,
+) -> None:
+    """Shade the sides of function = 0, and draw that line and, with `margins`, those at +-1."""
+    x, y, values = on_grid(function, corners, 2 if straight else 130)
+    far = np.abs(values).max() + 2
+    if margins:
+        levels, shades = [-far, -1, 1, far], [style.PALE_ORANGE, "white", style.PALE_BLUE]
+    else:
+        levels, shades = [-far, 0, far], ["white", style.PALE_BLUE]
+    ax.contourf(x, y, values, levels, colors=shades, zorder=0)
+    lines = [([0], "solid", 1.7, "boundary"), ([-1, 1], style.DASHED, 1.0, "margin")]
+    for heights, dashes, width, label in lines[: 1 + margins]:
+        if crossed := [h for h in heights if values.min() + 1e-9 < h < values.max() - 1e-9]:
+            ax.contour(
+                x, y, values, crossed, colors=style.INK, linestyles=[dashes], linewidths=width
+            )
+            ax.plot([], [], c=style.INK, ls=dashes, lw=width, label=label)
+
+
+def on_grid(
+    function: Callable[[Floats], Floats], corners: tuple[Floats, Floats], size: int
+) -> tuple[Floats, Floats, Floats]:
+    """x, y and the function's values on a square grid between the corners."""
+    x, y = np.meshgrid(*np.linspace(*corners, size).T)
+    values = function(np.column_stack((x.ravel(), y.ravel())))
+    return x, y, values.reshape(x.shape + values.shape[1:])

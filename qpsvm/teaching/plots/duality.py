@@ -1,0 +1,66 @@
+"""Primal and dual objectives: closing the gap, bounding each other, and pricing a constraint."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from qpsvm.arrays import Floats
+from qpsvm.problems import Solution
+from qpsvm.qp.certificate import assess
+from qpsvm.teaching.plots import style
+
+_MOST_STEPS = 200  # Each step that is drawn costs a pass over the data.
+
+
+def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """The dual objective D(alpha) rising, and the primal P(w(alpha)) falling, step by step.
+
+    The solution must come from `solve(..., trace=True)`. The optimum lies between the curves.
+    """
+    p, trace = solution.problem.programme, solution.trace
+    if not trace or trace[0].beta is None:
+        raise ValueError(
+            "plot_gap needs the solver's steps: use solve('platt', trace=True), or another "
+            "iterative solver, on at most 2,000 constraints."
+        )
+    p.gram.mercer.require("a duality gap", "Plot the objectives in solution.trace")
+    steps = [trace[k] for k in np.unique(np.linspace(0, len(trace) - 1, _MOST_STEPS).astype(int))]
+    certificates = [assess(p, s.beta, 1e-6).certificate for s in steps if s.beta is not None]
+    primal, dual = np.array([(c.primal, c.dual) for c in certificates]).T
+    primal[np.isinf(primal)] = np.nan  # A hard margin that does not separate yet.
+    ax = style.axes(ax, 3.8)
+    _draw_pair(ax, np.array([s.iteration for s in steps], float), primal, dual, len(steps) <= 40)
+    ax.axhline(solution.objective, c=style.GREY, lw=0.8, ls="dotted", label="final value")
+    rise = solution.objective - dual.min()
+    if rise > 0 and ax.get_ylim()[1] > solution.objective + 3 * rise:  # Early primals can be huge.
+        ax.set_ylim(dual.min() - 0.1 * rise, solution.objective + 3 * rise)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return style.finish(ax, "iteration", "objective", columns=4)
+
+
+def draw_bounds(ax: Axes, steps: Floats, primal: Floats, dual: Floats) -> Axes:
+    """Both objectives along a line that reaches the answer at step 1."""
+    _draw_pair(ax, steps, primal, dual, marks=False)
+    best = dual[np.argmin(np.abs(steps - 1))]
+    ax.axhline(best, c=style.GREY, lw=0.8, ls="dotted")
+    ax.plot(1, best, "o", c=style.INK, ms=7, zorder=5, label="optimum")
+    rise = best - np.nanmin(dual)
+    if rise > 0 and np.nanmax(primal) > best + 4 * rise:
+        ax.set_ylim(best - 1.2 * rise, best + 4 * rise)
+    ax.set_xticks([0, 0.5, 1, 1.5], ["start", "halfway", "the answer", "beyond"])
+    return style.finish(ax, "", "objective", columns=4)
+
+
+def draw_price(ax: Axes, deltas: Floats, optima: Floats, alpha: float, name: str) -> Axes:
+    """The optimum as a constraint moves, and the tangent of slope alpha at the middle delta, 0."""
+    tangent = optima[len(optima) // 2] + alpha * deltas
+    ax.plot(deltas, optima, "-o", c=style.BLUE, ms=5, lw=1.2, label="optimum, solved again")
+    ax.plot(deltas, tangent, c=style.ORANGE, ls=style.DASHED, label=f"slope {name} = {alpha:.4g}")
+    return style.finish(ax, "← looser          δ          stricter →", "objective")
+
+
+def _draw_pair(ax: Axes, x: Floats, primal: Floats, dual: Floats, marks: bool) -> None:
+    ax.plot(x, primal, c=style.ORANGE, ls=style.DASHED, marker="s" * marks, ms=4, label="primal P")
+    ax.plot(x, dual, c=style.BLUE, lw=1.8, marker="o" * marks, ms=4, label="dual D")
+    if np.count_nonzero(np.isfinite(primal - dual)) > 1:
+        ax.fill_between(x, dual, primal, color=style.BAND, lw=0, label="gap", zorder=0)

@@ -1,0 +1,102 @@
+"""Drawing training rows: their classes, their multipliers, their slack and their numbers."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.problems import Classification, Problem
+from qpsvm.teaching.notation import printable
+from qpsvm.teaching.plots.style import BLUE, GREY, INK, ORANGE
+from qpsvm.teaching.rows import active_rows, evenly
+
+_DRAWN_ROWS = 1500
+_VECTOR_ROWS = 300  # More marks than this are a bitmap inside an SVG, to keep it small.
+_NUMBERED_ROWS = 12
+
+
+def drawn_rows(problem: Problem) -> Indices:
+    """All the rows that take part, or a sample if there are too many to see."""
+    return evenly(active_rows(problem), _DRAWN_ROWS)
+
+
+def dot_area(n: int) -> float:
+    """The area of one of n marks, in square points."""
+    return float(np.clip(260 / np.sqrt(n), 6, 46))
+
+
+def draw_rows(ax: Axes, problem: Problem, rows: Indices, at: Floats) -> None:
+    """Filled circles for class +1 and hollow squares for class -1, at `at` of shape (m, 2)."""
+    area = dot_area(len(rows))
+    common: dict[str, Any] = {"zorder": 4, "rasterized": len(rows) > _VECTOR_ROWS}
+    if isinstance(problem, Classification):
+        negative, positive = (printable(label, 28) for label in problem.classes)
+        plain = problem.classes.tolist() == [-1, 1]
+        up = problem.signs[rows] > 0
+        label = "class +1" if plain else f"+1: {positive}"
+        ax.scatter(*at[up].T, s=area, color=BLUE, linewidths=0, label=label, **common)
+        ax.scatter(
+            *at[~up].T, s=0.7 * area, marker="s", facecolors="white", edgecolors=ORANGE,
+            linewidths=0.2 * area**0.5, label="class −1" if plain else f"−1: {negative}", **common,
+        )  # fmt: skip
+    else:
+        ax.scatter(*at.T, s=0.8 * area, color=BLUE, linewidths=0, label="row", **common)
+    if (total := len(active_rows(problem))) > len(rows):
+        note = f"{len(rows):,} of {total:,} rows"
+        ax.annotate(note, (1, 1), xycoords="axes fraction", ha="right", va="bottom", size=8, c=GREY)
+    if len(rows) <= _NUMBERED_ROWS:
+        _number(ax, rows, at)
+
+
+def draw_rings(ax: Axes, at: Floats, weights: Floats, label: str) -> None:
+    """A ring around each row with a weight. The area that it adds follows the weight."""
+    if not (kept := weights > 1e-7 * weights.max()).any():
+        return
+    area = dot_area(len(at))
+    ax.scatter(
+        *at[kept].T, s=area * (2.2 + 5.5 * weights[kept] / weights.max()), facecolors="none",
+        edgecolors=INK, linewidths=0.13 * area**0.5, alpha=0.85 if area > 12 else 0.45, zorder=3,
+        rasterized=len(at) > _VECTOR_ROWS,
+    )  # fmt: skip
+    ax.plot([], [], "o", ms=10, mfc="none", mec=INK, mew=0.9, label=label)
+
+
+def draw_slack(ax: Axes, starts: Floats, ends: Floats) -> None:
+    """A line from each row that has slack to where its constraint would hold."""
+    if len(starts):
+        many = len(starts) > 60
+        lines = LineCollection(
+            list(np.stack((starts, ends), axis=1)), colors=GREY, linewidths=0.4 if many else 1.2,
+            alpha=0.4 if many else 1, zorder=2, rasterized=many,
+        )  # fmt: skip
+        ax.add_collection(lines, autolim=False)
+        ax.plot([], [], color=GREY, lw=1.2, label="slack ξ")
+
+
+def frame(ax: Axes, at: Floats, true_angles: bool) -> tuple[Floats, Floats]:
+    """Set limits with room around the points, and return the lower and upper corners.
+
+    With `true_angles` both axes get one scale, unless the points would then be squashed flat.
+    """
+    centre, span = (at.max(axis=0) + at.min(axis=0)) / 2, np.ptp(at, axis=0)
+    span = np.where(span > 1e-9 * span.max(), span, span.max() / 2 or 1.0)
+    span = span * (1.7 if len(at) <= _NUMBERED_ROWS else 1.18)
+    if true_angles and span.max() < 5 * span.min():
+        span = np.maximum(span, span[::-1] * [1.45, 1 / 1.45])
+        ax.set_aspect("equal")
+    low, high = centre - span / 2, centre + span / 2
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    return low, high
+
+
+def _number(ax: Axes, rows: Indices, at: Floats) -> None:
+    places = defaultdict(list)
+    for row, place in zip(rows, at.round(9), strict=True):
+        places[tuple(place)].append(str(row + 1))
+    for place, numbers in places.items():
+        ax.annotate(
+            ", ".join(numbers), place, (9, 8), textcoords="offset points", size=9, c=INK, zorder=6
+        )

@@ -1,0 +1,52 @@
+"""A problem's training rows, as lessons and plots need them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.kernels import Precomputed
+from qpsvm.kernels.data import dense
+from qpsvm.problems import Problem
+from qpsvm.teaching.notation import printable
+
+
+def active_rows(problem: Problem) -> Indices:
+    """The rows that take part: those whose weight is not zero."""
+    return np.flatnonzero(problem.sample_weight)
+
+
+def dimension(problem: Problem) -> int | None:
+    """The number of features, or None if the rows are not vectors."""
+    source = problem.gram.source
+    if isinstance(source, list) or isinstance(problem.kernel, Precomputed):
+        return None
+    return int(source.shape[1])
+
+
+def coordinates(problem: Problem, rows: Indices) -> Floats:
+    """The rows as a dense array, of shape (len(rows), d)."""
+    return dense(problem.gram.data(rows))
+
+
+def kernel_block(problem: Problem, rows: Indices) -> Floats:
+    """K[rows, rows] as the user would compute it: the Gram of a linear kernel is centred."""
+    if problem.gram.is_linear:
+        return problem.kernel(problem.gram.data(rows))
+    return np.array(problem.gram.block(rows, rows))
+
+
+def evenly(rows: Indices, most: int) -> Indices:
+    """At most `most` of the rows, in order: the same random sample each time."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def axis_names(d: int, names: Sequence[object] | None) -> list[str]:
+    """Names for the first three of d features: the user's, or x₁, x₂ and x₃."""
+    if names is None:
+        return ["x"] if d == 1 else ["x₁", "x₂", "x₃"][:d]
+    if isinstance(names, str) or len(names) != d:
+        raise ValueError(f"feature_names must be a list of {d} names, one for each column of X.")
+    return [printable(name) for name in list(names)[:3]]
