@@ -3,8 +3,9 @@
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Precision
-from qpsvm.kernels.evaluators import sum_rows
 from qpsvm.kernels.gram import Gram
+from qpsvm.kernels.simd import aligned
+from qpsvm.kernels.stored import gather, sum_rows
 
 
 class RowCache:
@@ -35,6 +36,14 @@ class RowCache:
         if not held.all():
             sums += self.gram.product(rows, columns[~held], weights[~held], self.precision)
         return sums
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        """K[rows, columns]. Rows that are not held are computed, and not kept."""
+        slots, out = self.slot[rows], aligned(len(rows), len(columns), self.precision)
+        gather(self.values, slots, self.place[columns], out, self.gram.threads)
+        if (missing := slots < 0).any():
+            out[missing] = self.gram.block(columns, rows[missing], self.precision).T
+        return out
 
     def _store(self, wanted: Indices, evict: bool) -> None:
         room = len(self.values) - self.filled

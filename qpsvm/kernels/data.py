@@ -30,6 +30,21 @@ def squared_norms(X: Matrix) -> Floats:
     return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
 
 
+def originals(X: Matrix, rows: Indices) -> Indices:
+    """For each of X[rows], the position in `rows` of one that stands for all identical to it."""
+    columns = X if is_sparse(X) else X[:, :64]
+    probe = np.random.default_rng(0).random(columns.shape[1])
+    hashes = columns @ probe if is_sparse(X) else np.einsum("ij,j->i", columns, probe)
+    order = hashes[rows].argsort()
+    leads = np.append(True, np.diff(hashes[rows[order]]) != 0)
+    original = np.empty(len(rows), np.intp)
+    original[order] = order[leads][np.cumsum(leads) - 1]
+    copies = order[~leads]
+    different = copies[(X[rows[copies]] != X[rows[original[copies]]]).sum(axis=1) > 0]
+    original[different] = different
+    return original
+
+
 def as_matrix(X: Any) -> Matrix:
     """X as a finite float64 array or canonical CSR array. The caller's X is never changed."""
     if not is_sparse(X):

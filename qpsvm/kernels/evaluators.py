@@ -10,8 +10,7 @@ import numpy as np
 from qpsvm.arrays import Data, Floats, Indices, Precision
 from qpsvm.kernels.data import count, take
 from qpsvm.kernels.functions import Kernel
-from qpsvm.kernels.threads import spread
-from qpsvm.kernels.tiles import add_rows
+from qpsvm.kernels.stored import gather, sum_rows
 
 _BLOCK = 512  # Rows and columns in one call of a kernel function.
 
@@ -96,8 +95,7 @@ class MatrixEvaluator(Evaluator):
         self.matrix = matrix
 
     def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
-        for i in _blocks(len(rows)):
-            out[i] = self.matrix.ravel().take(rows[i, None] * len(self.matrix) + columns)
+        gather(self.matrix, rows, columns, out, threads)
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
@@ -111,15 +109,6 @@ class MatrixEvaluator(Evaluator):
     @property
     def diagonal(self) -> Floats:
         return self.matrix.diagonal()
-
-
-def sum_rows(matrix: Floats, rows: Indices, weights: Floats, threads: int) -> Floats:
-    """weights @ matrix[rows], in float64, without copying the rows."""
-    sums = np.zeros(matrix.shape[1])
-    weights = weights.astype(matrix.dtype)
-    seconds = 1e-10 * matrix.itemsize * len(rows) * len(sums)
-    spread(lambda a, b: add_rows(matrix, rows, weights, a, b, sums), len(sums), seconds, threads)
-    return sums
 
 
 def _blocks(length: int, size: int = _BLOCK) -> list[slice]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices, Matrix, Precision
-from qpsvm.kernels.data import count, take
+from qpsvm.kernels.data import count, originals, take
 from qpsvm.kernels.evaluators import Evaluator, MatrixEvaluator
 from qpsvm.kernels.functions import Linear, Precomputed, as_kernel
 from qpsvm.kernels.mercer import Mercer, check_mercer
@@ -82,6 +82,12 @@ class Gram:
         """For a linear kernel, the dense or sparse X with K = X X'."""
         assert isinstance(self._evaluator, VectorEvaluator)
         return self._evaluator.linear_rows(self._evaluator.right, self.index)
+
+    def originals(self) -> Indices:
+        """For each row, one that stands for all the rows identical to it."""
+        if not isinstance(self._evaluator, VectorEvaluator):
+            return np.arange(len(self))
+        return originals(self._evaluator.right.X, self.index)
 
     def diagonal(self) -> Floats:
         return self._evaluator.diagonal[self.index]

@@ -5,7 +5,7 @@ chunk of right-hand rows z into a panel and streams the left-hand rows x past it
 time. A strip's values stay in the first-level cache until they are summed or stored.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,63 +60,70 @@ def _pack_sparse(right: Rows, columns: Indices, panel: Floats, slots: NDArray[np
 
 
 @inlined
-def _dense_dots(left: Rows, rows: Indices, padded: int, panel: Floats, strip: Floats) -> None:
-    """strip[i, j] = x_i.z_j. A short strip repeats its last row."""
+def _dense_dots(
+    left: Rows, rows: Indices, padded: int, panel: Floats, shifts: Floats, strip: Floats
+) -> None:
+    """strip[i, j] = x_i.z_j + both shifts. A short strip repeats its last row."""
     values, width, last = left.values, left.width, len(rows) - 1
-    x0, x1 = item(rows, 0) * width, item(rows, min(1, last)) * width
-    x2, x3 = item(rows, min(2, last)) * width, item(rows, min(3, last)) * width
-    x4, x5 = item(rows, min(4, last)) * width, item(rows, last) * width
+    r0, r1, r2 = item(rows, 0), item(rows, min(1, last)), item(rows, min(2, last))
+    r3, r4, r5 = item(rows, min(3, last)), item(rows, min(4, last)), item(rows, last)
     for j in range(0, padded, lanes(panel)):
         sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(panel, 0)
         for k in range(width):
             z = load(panel, j * width + k * lanes(panel))
-            sum0 += z * item(values, x0 + k)
-            sum1 += z * item(values, x1 + k)
-            sum2 += z * item(values, x2 + k)
-            sum3 += z * item(values, x3 + k)
-            sum4 += z * item(values, x4 + k)
-            sum5 += z * item(values, x5 + k)
-        store(strip, j, sum0)
-        store(strip, j + padded, sum1)
-        store(strip, j + 2 * padded, sum2)
-        store(strip, j + 3 * padded, sum3)
-        store(strip, j + 4 * padded, sum4)
-        store(strip, j + 5 * padded, sum5)
+            sum0 += z * item(values, r0 * width + k)
+            sum1 += z * item(values, r1 * width + k)
+            sum2 += z * item(values, r2 * width + k)
+            sum3 += z * item(values, r3 * width + k)
+            sum4 += z * item(values, r4 * width + k)
+            sum5 += z * item(values, r5 * width + k)
+        shift = load(shifts, j)
+        store(strip, j, sum0 + (shift + item(left.shift, r0)))
+        store(strip, j + padded, sum1 + (shift + item(left.shift, r1)))
+        store(strip, j + 2 * padded, sum2 + (shift + item(left.shift, r2)))
+        store(strip, j + 3 * padded, sum3 + (shift + item(left.shift, r3)))
+        store(strip, j + 4 * padded, sum4 + (shift + item(left.shift, r4)))
+        store(strip, j + 5 * padded, sum5 + (shift + item(left.shift, r5)))
 
 
 @inlined
 def _sparse_dots(
-    left: Rows, rows: Indices, padded: int, panel: Floats, slots: NDArray[np.int32], strip: Floats
+    left: Rows,
+    rows: Indices,
+    padded: int,
+    panel: Floats,
+    slots: NDArray[np.int32],
+    shifts: Floats,
+    strip: Floats,
 ) -> None:
-    """strip[i, j] = x_i.z_j, at the cost of x_i's non-zeros."""
+    """The same strip, at the cost of each x_i's non-zeros."""
     step = lanes(panel)
-    for i in range(len(rows)):
+    for i in range(STRIP):
+        row = item(rows, min(i, len(rows) - 1))
         sum0 = sum1 = sum2 = sum3 = filled(panel, 0)
-        for k in range(item(left.starts, rows[i]), item(left.starts, rows[i] + 1)):
+        for k in range(item(left.starts, row), item(left.starts, row + 1)):
             line, x = item(slots, item(left.features, k)), item(left.values, k)
             sum0 += load(panel, line) * x
             sum1 += load(panel, line + step) * x
             sum2 += load(panel, line + 2 * step) * x
             sum3 += load(panel, line + 3 * step) * x
         # Vectors past `padded` land in the next row, which is written after this one.
-        store(strip, i * padded, sum0)
-        store(strip, i * padded + step, sum1)
-        store(strip, i * padded + 2 * step, sum2)
-        store(strip, i * padded + 3 * step, sum3)
+        at, shift = i * padded, item(left.shift, row)
+        store(strip, at, sum0 + (load(shifts, 0) + shift))
+        store(strip, at + step, sum1 + (load(shifts, step) + shift))
+        store(strip, at + 2 * step, sum2 + (load(shifts, 2 * step) + shift))
+        store(strip, at + 3 * step, sum3 + (load(shifts, 3 * step) + shift))
 
 
 @inlined
-def _apply_curve(
-    curve: int, degree: int, shift: float, shifts: Floats, strip: Floats, at: int, padded: int
-) -> None:
-    """Turn one row of dot products into kernel values."""
+def _apply_curve(curve: int, degree: int, strip: Floats, size: int) -> None:
+    """Turn a strip into kernel values."""
     if curve == EXP2:
-        for j in range(0, padded, lanes(strip)):
-            store(strip, at + j, exp2(load(strip, at + j) + (load(shifts, j) + shift)))
+        for at in range(0, size, lanes(strip)):
+            store(strip, at, exp2(load(strip, at)))
         return
-    for j in range(0, padded, lanes(strip)):
-        u = load(strip, at + j) + (load(shifts, j) + shift)
-        value = filled(strip, 1)
+    for at in range(0, size, lanes(strip)):
+        u, value = load(strip, at), filled(strip, 1)
         if curve == TANH:
             value = 2 / (1 + exp2(0 - maximum(u, -60))) - 1
         remaining = degree
@@ -125,7 +132,22 @@ def _apply_curve(
                 value = value * u
             remaining >>= 1
             u = u * u
-        store(strip, at + j, value)
+        store(strip, at, value)
+
+
+@inlined
+def _weighted_sums(strip: Floats, padded: int, weights: Floats, at: int) -> tuple[float, ...]:
+    """strip @ weights.flat[at : at + padded]"""
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(strip, 0)
+    for j in range(0, padded, lanes(strip)):
+        weight = load(weights, at + j)
+        sum0 += load(strip, j) * weight
+        sum1 += load(strip, j + padded) * weight
+        sum2 += load(strip, j + 2 * padded) * weight
+        sum3 += load(strip, j + 3 * padded) * weight
+        sum4 += load(strip, j + 4 * padded) * weight
+        sum5 += load(strip, j + 5 * padded) * weight
+    return total(sum0), total(sum1), total(sum2), total(sum3), total(sum4), total(sum5)
 
 
 @compiled
@@ -161,7 +183,7 @@ def sweep(
         packed = columns[j0 : j0 + chunk]
         size = len(packed)
         padded = (size + step - 1) // step * step
-        for j in range(padded):
+        for j in range(chunk if sparse else padded):
             shifts[j] = item(right.shift, item(packed, min(j, size - 1)))
         if sparse:
             _pack_sparse(right, packed, panel, slots)
@@ -171,12 +193,10 @@ def sweep(
         for i0 in range(first, last, STRIP):
             streamed = rows[i0 : min(i0 + STRIP, last)]
             if sparse:
-                _sparse_dots(left, streamed, padded, panel, slots, strip)
+                _sparse_dots(left, streamed, padded, panel, slots, shifts, strip)
             else:
-                _dense_dots(left, streamed, padded, panel, strip)
-            for i in range(len(streamed)):
-                shift: Any = item(left.shift, item(streamed, i))
-                _apply_curve(curve, degree, shift, shifts, strip, i * padded, padded)
+                _dense_dots(left, streamed, padded, panel, shifts, strip)
+            _apply_curve(curve, degree, strip, STRIP * padded)
 
             if action == STORE_TRANSPOSED:
                 for j in range(size):
@@ -188,34 +208,11 @@ def sweep(
                         block[np.uintp(i0 + i), np.uintp(j0 + j)] = item(strip, i * padded + j)
             else:
                 for k in range(len(weights)):
-                    at = k * weights.shape[1] + j0
+                    totals = _weighted_sums(strip, padded, weights, k * weights.shape[1] + j0)
                     for i in range(len(streamed)):
-                        partial = filled(strip, 0)
-                        for j in range(0, padded, step):
-                            partial += load(strip, i * padded + j) * load(weights, at + j)
-                        sums[np.uintp(i0 + i), k] += total(partial)
+                        sums[np.uintp(i0 + i), k] += totals[i]
 
         if sparse:
             for j in range(size):
                 for k in range(item(right.starts, packed[j]), item(right.starts, packed[j] + 1)):
                     slots[item(right.features, k)] = 0
-
-
-@compiled
-def add_rows(
-    matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
-) -> None:
-    """sums[first:last] += weights @ matrix[rows, first:last], for stored kernel values."""
-    part, width = sums[first:last], matrix.shape[1]
-    whole = len(rows) - len(rows) % 4
-    for j in range(0, whole, 4):  # Four rows at once read and write the sums a quarter as often.
-        a, b = rows[j] * width + first, rows[j + 1] * width + first
-        c, d = rows[j + 2] * width + first, rows[j + 3] * width + first
-        wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
-        for i in range(len(part)):
-            ab = wa * item(matrix, a + i) + wb * item(matrix, b + i)
-            part[i] += ab + (wc * item(matrix, c + i) + wd * item(matrix, d + i))
-    for j in range(whole, len(rows)):
-        a, wa = rows[j] * width + first, weights[j]
-        for i in range(len(part)):
-            part[i] += wa * item(matrix, a + i)

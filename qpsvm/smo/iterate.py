@@ -39,6 +39,7 @@ class Iterate:
     ) -> None:
         p = self.programme = programme
         self.precision, self._cache_bytes = precision, cache_size * 2**20
+        self.caches = p.gram.seconds_per_value >= _CACHE_ABOVE and not p.gram.is_linear
         self._cache: RowCache | None = None
         self._beta = p.feasible() if start is None else start.copy()
         self._residual = p.target - p.ridge * self._beta
@@ -119,32 +120,36 @@ class Iterate:
             merged = np.bincount(columns, step)
             columns = np.flatnonzero(merged)
             step = merged[columns]
-        if p.gram.seconds_per_value < _CACHE_ABOVE or p.gram.is_linear:
+        if not self.caches:
             return p.gram.product(rows, columns, step, self.precision)
         if self._cache is None:
             every_row = p.distinct_rows(slice(None))[0]
             self._cache = RowCache(p.gram, every_row, self.precision, self._cache_bytes)
         return self._cache.product(rows, columns, step)
 
-    def _within(self, margin: Floats | float) -> Mask:
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        """gram[rows, columns], in the present precision."""
+        if self._cache is None:
+            return self.programme.gram.block(rows, columns, self.precision)
+        return self._cache.block(rows, columns)
+
+    def within(self, margin: Floats | float) -> Mask:
         """The constraints that violate optimality, or would if their residual moved by `margin`."""
         group = self.group if len(self.ends) > 1 else 0
         low, high = self.ends.min(axis=1)[group], self.ends.max(axis=1)[group]
         rising = (self.beta < self.upper) & (self.residual + margin >= low)
         return rising | ((self.beta > self.lower) & (self.residual - margin <= high))  # type: ignore[no-any-return]
 
-    def shrink(self) -> None:
-        """Park the constraints that sit at a bound and are pushed against it, if there are many."""
-        keep = self._within(0.0)
-        if np.count_nonzero(keep) > 0.8 * len(keep):
-            return
+    def park(self, keep: Mask) -> None:
+        """Stop watching all but the constraints marked."""
         self._residual[self.active] = self.residual
         watched = self.active[keep]
         self._parked.append(_Parked(self.active[~keep], watched, self._beta[watched]))
         self._activate(watched)
+        self.survey()
 
-    def unshrink(self) -> bool:
-        """Catch up and watch all parked constraints. Returns whether there were any."""
+    def catch_up(self) -> bool:
+        """Update and watch all parked constraints. Returns whether there were any."""
         if not self._parked:
             return False
         self._residual[self.active] = self.residual
@@ -169,7 +174,7 @@ class Iterate:
         doubtful = error > 1e-4 * tolerance
         if not doubtful.any():
             return False
-        suspects = np.flatnonzero(doubtful & self._within(error))
+        suspects = np.flatnonzero(doubtful & self.within(error))
         if not len(suspects):
             return False
         if (np.abs(self._recompute(suspects)) > error[suspects] / 2).any():

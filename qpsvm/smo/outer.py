@@ -15,6 +15,7 @@ from qpsvm.arrays import Floats, Indices, Precision
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Monitor, Request, Stop
 from qpsvm.smo.iterate import Iterate
+from qpsvm.smo.shrinking import Shrinking
 
 _SAFETY = 0.98  # Aim below tol, so that an independent recomputation also lands within it.
 _SETBACKS = 4  # Failed verifications in a row that show rounding to be the obstacle.
@@ -54,6 +55,7 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
     iterate = Iterate(programme, request.start, strategy.precision(programme), request.cache_size)
     monitor = Monitor(request, strategy.default_max_iter(programme))
     rounding = float(iterate.rounding().mean())
+    shrinking = Shrinking(iterate) if strategy.shrinks else None
     iterations = setbacks = 0
     best_verified, stop = math.inf, None
 
@@ -61,8 +63,10 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
         goal = _SAFETY * request.tol * programme.scale(iterate.levels)
         # No violation can be seen below the rounding of the residuals themselves.
         goal = max(goal, 1e-15 * float(np.abs(iterate.levels).max()), 1e-300)
+        if shrinking is not None and stop is None and iterate.violation > goal:
+            shrinking.update()
         if stop is not None or iterate.violation <= goal:
-            if iterate.unshrink():
+            if iterate.catch_up():
                 continue
             claimed = iterate.violation <= goal
             while iterate.verify(goal):
@@ -75,8 +79,6 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
             if stop is not None:
                 return Answer(iterate.beta, stop, iterations, values=iterate.all_values())
 
-        if strategy.shrinks:
-            iterate.shrink()
         move = strategy.improve(iterate, goal, monitor.max_iter - iterations)
         violation, working = iterate.violation, iterate.active[move.working]
         length = iterate.move(move.working, move.beta, move.effect)

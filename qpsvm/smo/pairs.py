@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Precision
-from qpsvm.kernels.evaluators import sum_rows
 from qpsvm.kernels.simd import VECTOR_BYTES, aligned
+from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
 from qpsvm.smo.inner import pair_steps
 from qpsvm.smo.iterate import Iterate
 from qpsvm.smo.outer import Move, Strategy
 
 _SMALL = 200  # Constraints below which float64 costs less than verifying float32.
-_STEPS_PER_ROW = 50  # Inner steps in one round, so that the outer loop stays in control.
+_WORKING_SET = 768
 
 
 class PairSteps(Strategy):
@@ -25,6 +23,8 @@ class PairSteps(Strategy):
 
     def __init__(self) -> None:
         self.previous: Indices = np.empty(0, np.intp)
+        self.by_age: Indices = np.empty(0, np.intp)
+        """The last working set, its longest-serving members first."""
         self.block: Floats = np.empty((0, 0))
         self.seconds = 0.0
         """The modelled time spent on pair steps."""
@@ -48,13 +48,13 @@ class PairSteps(Strategy):
         K = self._kernel_block(iterate, iterate.active[working])
         epsilon = float(np.finfo(K.dtype).eps)
         # Solving a part exactly is wasted, because the next part will disturb it.
-        reduction = 500 * epsilon if whole else float(os.environ.get("RED", 0.1))
+        reduction = 500 * epsilon if whole else 0.2
         beta = iterate.beta[working]
         steps = pair_steps(
             K, iterate.residual[working], beta, iterate.lower[working], iterate.upper[working],
             iterate.group[working], iterate.levels, iterate.violation,
             max(0.95 * goal, reduction * iterate.violation),
-            min(max_iter, _STEPS_PER_ROW * len(working)), epsilon,
+            min(max_iter, max(5000, 10 * len(working))), epsilon,
             aligned(2 + 2 * len(iterate.levels), K.shape[1], iterate.precision),
         )  # fmt: skip
         self.seconds += steps * (8e-8 + 1.5e-10 * K.itemsize * len(working))
@@ -65,27 +65,20 @@ class PairSteps(Strategy):
         return Move(working, beta, steps, sum_rows(K, moved, step[moved], 1)[: len(step)])
 
     def _select(self, iterate: Iterate) -> Indices:
-        active = iterate.active
-        cost = iterate.programme.gram.seconds_per_value
-        size = int(os.environ.get("Q", 512 if cost < 2e-9 else 128))
-        if len(active) <= size * float(os.environ.get("WH", 2)):
+        """Positions among the active constraints."""
+        active, size, whole = iterate.active, _WORKING_SET, 2 * _WORKING_SET
+        if iterate.caches:  # Values are costly, and a block holds many that are never used.
+            size = whole = min(size, max(192, len(iterate.programme) // 8))
+        if len(active) <= whole:
             return np.arange(len(active))
-        last = np.minimum(active.searchsorted(self.previous), len(active) - 1)
+        last = np.minimum(active.searchsorted(self.by_age), len(active) - 1)
         beta = iterate.beta[last]
-        kept = last[(beta > iterate.lower[last]) & (beta < iterate.upper[last])]
-        room = int(size * float(os.environ.get("KEEP", 0.6)))
-        if len(kept) > room:
-            kept = kept[np.argsort(-self.entered[active[kept]], kind="stable")[:room]]
+        kept = last[(beta > iterate.lower[last]) & (beta < iterate.upper[last])][-3 * size // 5 :]
         marked = np.zeros(len(active), bool)
         marked[kept] = True
+        stays = marked.copy()
         working = iterate.with_worst(marked, size - len(kept))
-        if not hasattr(self, "entered"):
-            self.entered = np.zeros(len(iterate.programme), np.intp)
-            self.round = 0
-        self.round += 1
-        old = self.entered[active[kept]]
-        self.entered[active[working]] = self.round
-        self.entered[active[kept]] = old
+        self.by_age = active[np.concatenate((kept, working[~stays[working]]))]
         return working
 
     def _kernel_block(self, iterate: Iterate, chosen: Indices) -> Floats:
@@ -95,9 +88,7 @@ class PairSteps(Strategy):
             p, size = iterate.programme, len(chosen)
             rows = p.row[chosen]
             padding = -size % (VECTOR_BYTES // np.dtype(iterate.precision).itemsize)
-            self.block = p.gram.block(
-                rows, np.concatenate((rows, rows[-1:].repeat(padding))), iterate.precision
-            )
+            self.block = iterate.block(rows, np.concatenate((rows, rows[-1:].repeat(padding))))
             if p.has_ridge:
                 self.block[np.arange(size), np.arange(size)] += p.ridge[chosen]
         self.previous = chosen

@@ -10,6 +10,7 @@ from qpsvm.smo.iterate import Iterate
 from qpsvm.smo.outer import Move, decompose
 from qpsvm.smo.pairs import PairSteps
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.twins import solve_merged
 
 _NEWTON_STEPS = 40  # About what the active-set method needs.
 _PATIENCE = 20  # Pair steps a constraint that SMO is always allowed.
@@ -27,9 +28,11 @@ class _WatchedPairSteps(PairSteps):
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
         p = iterate.programme
         if self.steps > _PATIENCE * len(p) and p.gram.mercer.holds:
-            from qpsvm.solvers.newton import step_seconds
+            from qpsvm.solvers.newton import has_feature_space, step_seconds
 
-            if self.seconds > _NEWTON_STEPS * step_seconds(p, np.count_nonzero(iterate.free())):
+            passes = 1 if has_feature_space(p) else min(5, 1 + len(p) // 1000)  # Of working sets.
+            newton = passes * _NEWTON_STEPS * step_seconds(p, np.count_nonzero(iterate.free()))
+            if self.seconds > newton:
                 raise _Crawling(iterate.all_betas())
         move = super().improve(iterate, goal, max_iter)
         self.steps += move.iterations
@@ -47,12 +50,16 @@ class Auto(Solver):
     name = "auto"
 
     def solve(self, programme: Programme, request: Request) -> Answer:
+        return solve_merged(self._solve, programme, request)
+
+    def _solve(self, programme: Programme, request: Request) -> Answer:
         steps = 0
         if not _newton_first(programme):
             strategy = _WatchedPairSteps()
             try:
                 answer = decompose(programme, request, strategy)
-                if answer.stop is not Stop.STALLED or not programme.gram.mercer.holds:
+                ran_out = answer.stop is Stop.ITERATIONS and request.max_iter is None
+                if not (answer.stop is Stop.STALLED or ran_out) or not programme.gram.mercer.holds:
                     return replace(answer, method="smo")
                 beta = answer.beta
             except _Crawling as crawling:

@@ -7,6 +7,7 @@ from qpsvm.qp.run import Answer, Request
 from qpsvm.smo.outer import decompose
 from qpsvm.smo.pairs import PairSteps
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.twins import solve_merged
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,4 @@ class SMO(Solver):
     name = "smo"
 
     def solve(self, programme: Programme, request: Request) -> Answer:
-        return decompose(programme, request, PairSteps())
+        return solve_merged(lambda p, r: decompose(p, r, PairSteps()), programme, request)

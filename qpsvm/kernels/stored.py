@@ -1,0 +1,52 @@
+"""Compiled reads of kernel values that are held in a matrix."""
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.kernels.jit import compiled
+from qpsvm.kernels.simd import item
+from qpsvm.kernels.threads import spread
+
+
+def sum_rows(matrix: Floats, rows: Indices, weights: Floats, threads: int) -> Floats:
+    """weights @ matrix[rows], in float64, without copying the rows."""
+    sums = np.zeros(matrix.shape[1])
+    weights = weights.astype(matrix.dtype)
+    seconds = 1e-10 * matrix.itemsize * len(rows) * len(sums)
+    spread(lambda a, b: _add_rows(matrix, rows, weights, a, b, sums), len(sums), seconds, threads)
+    return sums
+
+
+def gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+    """out[i, j] = matrix[rows[i], columns[j]], except where rows[i] is negative."""
+    seconds = 2e-9 * out.size
+    spread(lambda a, b: _gather(matrix, rows[a:b], columns, out[a:b]), len(rows), seconds, threads)
+
+
+@compiled
+def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
+    for i in range(len(rows)):
+        if rows[i] >= 0:
+            start = rows[i] * matrix.shape[1]
+            for j in range(len(columns)):
+                out[i, j] = item(matrix, start + columns[j])
+
+
+@compiled
+def _add_rows(
+    matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
+) -> None:
+    """sums[first:last] += weights @ matrix[rows, first:last]"""
+    part, width = sums[first:last], matrix.shape[1]
+    whole = len(rows) - len(rows) % 4
+    for j in range(0, whole, 4):  # Four rows at once read and write the sums a quarter as often.
+        a, b = rows[j] * width + first, rows[j + 1] * width + first
+        c, d = rows[j + 2] * width + first, rows[j + 3] * width + first
+        wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for i in range(len(part)):
+            ab = wa * item(matrix, a + i) + wb * item(matrix, b + i)
+            part[i] += ab + (wc * item(matrix, c + i) + wd * item(matrix, d + i))
+    for j in range(whole, len(rows)):
+        a, wa = rows[j] * width + first, weights[j]
+        for i in range(len(part)):
+            part[i] += wa * item(matrix, a + i)
