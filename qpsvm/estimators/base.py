@@ -6,6 +6,7 @@ import math
 import time
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from qpsvm.arrays import Data, Floats
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.joint import joint
-from qpsvm.estimators.model import Model, assemble, is_built_in
+from qpsvm.estimators.model import Model, assemble, is_built_in, plain_if_small
 from qpsvm.estimators.parameters import check_parameters, named_kernel, resolve_gamma
 from qpsvm.estimators.solving import Run, solve_all, thread_count
 from qpsvm.estimators.tasks import Machine, Tasks
@@ -73,12 +74,14 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         if count(X) == 0:
             raise ValueError("X has no rows.")
         weights = read_weights(sample_weight, count(X))
-        tasks = self.tasks(self.gram(X, self.kernel_for(X, weights)), y, weights)
+        rows = plain_if_small(X) if isinstance(self.kernel, str) else X
+        tasks = self.tasks(self.gram(rows, self.kernel_for(rows, weights)), y, weights)
         starts = None
         if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
             starts = previous.betas_for(tasks)
         machines = solve_all(tasks, run, starts)
-        self.adopt(self._finish(tasks, machines, weights, run))
+        model = self._finish(tasks, machines, weights, run)
+        self.adopt(model if rows is X else replace(model, vectors=X[model.support]))
         self._warn_if_inaccurate(machines)
         return self
 
@@ -167,6 +170,11 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         """f(x) of a model with one machine, of shape (m,)."""
         rows = self._rows(X)
         return self.model_.decisions(rows, thread_count(self.n_jobs))[:, 0]
+
+    @property
+    def _gamma(self) -> float:
+        """Private in scikit-learn, but the only way that programs have to learn gamma there."""
+        return float(getattr(self.model_.kernel, "gamma", 0.0))
 
     @property
     def certificate_(self) -> Certificate:

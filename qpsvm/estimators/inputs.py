@@ -42,8 +42,11 @@ def read_rows(estimator: Any, X: Any, fitting: bool) -> Data:
 
 def read_weights(sample_weight: Any, n: int) -> Floats:
     """Row weights of shape (n,)."""
-    if sample_weight is not None and np.ndim(sample_weight := np.asarray(sample_weight)) == 0:
-        sample_weight = sample_weight.item()
+    if sample_weight is not None:
+        given = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
+        sample_weight = as_numbers(given, n, "sample_weight")
+        if sample_weight.max() <= 0:
+            raise ValueError("Invalid input - all samples have zero or negative weights.")
     return as_weights(sample_weight, n)
 
 

@@ -14,12 +14,13 @@ from qpsvm.arrays import Data, Floats, Indices, Mask, Precision
 from qpsvm.estimators.pairs import Pairs, pairs_of
 from qpsvm.estimators.tasks import Machine, Scheme, Tasks
 from qpsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
-from qpsvm.kernels.data import count
+from qpsvm.kernels.data import count, dense, is_sparse
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.threads import spread
 from qpsvm.qp.certificate import Certificate
 
-_BLOCK_SUMS = 1 << 21  # One-vs-one has k (k - 1) sums a row, so rows are taken in blocks.
+_BLOCK_SUMS = 1 << 22  # One-vs-one has k (k - 1) sums a row, so rows are taken in blocks.
+_SMALL_MATRIX = 50_000  # Entries.
 _FEW_ROWS = 2  # Up to here, packing the support vectors for the fast loop is not repaid.
 _FEW_VALUES = 4000  # Nor is preparing the rows, for this many kernel values.
 
@@ -27,6 +28,11 @@ _FEW_VALUES = 4000  # Nor is preparing the rows, for this many kernel values.
 def is_built_in(kernel: Kernel) -> bool:
     """Whether evaluating the kernel runs none of the user's code."""
     return type(kernel) in (Linear, Polynomial, RBF, Sigmoid, Precomputed)
+
+
+def plain_if_small(X: Data) -> Data:
+    """A small sparse matrix as an array: it is quicker, and storage then changes no digit."""
+    return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] < _SMALL_MATRIX else X
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +105,8 @@ class Model:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(self.kernel, self.vectors)
+        vectors = plain_if_small(self.vectors) if is_built_in(self.kernel) else self.vectors
+        return Expansion(self.kernel, vectors)
 
     @cached_property
     def _terms(self) -> list[tuple[Indices, Floats]]:
@@ -118,7 +125,7 @@ class Model:
         if self.w is not None:
             sums = np.asarray(Z @ self._normals)
         elif self._is_small(Z):
-            K = self.kernel.matrix(Z, self.vectors)
+            K = self.kernel.matrix(dense(Z), self._expansion.vectors)
             sums = (self.betas @ K.T).T if self.scheme == "ovo" else K @ self.coefficients.T
         else:
             sums, errors = self._expansion.sums(Z, self._terms, precision, threads)
@@ -134,8 +141,8 @@ class Model:
     def _is_small(self, Z: Data) -> bool:
         return (
             type(self.kernel) in (Polynomial, RBF, Sigmoid)
-            and type(Z) is type(self.vectors) is np.ndarray
-            and (len(Z) <= _FEW_ROWS or len(Z) * len(self.vectors) <= _FEW_VALUES)
+            and type(self._expansion.vectors) is np.ndarray
+            and (count(Z) <= _FEW_ROWS or 0 < count(Z) * len(self.support) <= _FEW_VALUES)
         )
 
     def in_blocks(self, function: Callable[[Data, int], Any], Z: Data, threads: int) -> Any:

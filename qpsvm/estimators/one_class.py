@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,12 +16,39 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.solving import thread_count
 from qpsvm.estimators.tasks import Tasks, single_task
 from qpsvm.kernels.gram import Gram
-from qpsvm.problems import OneClass
+from qpsvm.problems import OneClass, Solution
+from qpsvm.qp.certificate import Status, assess
 from qpsvm.solvers import Solver
 
 
-def _declare(gram: Gram, targets: None, nu: float, sample_weight: Floats) -> OneClass:
-    return OneClass(gram, nu, sample_weight=sample_weight)
+_CLEARANCE = 0.005  # Of the tolerance. SMO leaves twice this unused.
+
+
+class ClosedRegion(OneClass):
+    """Takes, of the intercepts within tolerance, one that puts the boundary rows inside.
+
+    Free support vectors have f = 0, and rounding would make outliers of about half of them.
+    Here only rows at their cap can be outliers, so at most a share nu are.
+    """
+
+    def __init__(self, gram: Gram, targets: None, nu: float, sample_weight: Floats) -> None:
+        super().__init__(gram, nu, sample_weight=sample_weight)
+
+    def solve(
+        self, solver: str | Solver = "auto", *, tol: float = 1e-6, **options: Any
+    ) -> Solution:
+        solution = super().solve(solver, tol=tol, **options)
+        p, point = self.programme, solution.point
+        lowest = point.values[point.beta < p.cap].min(initial=math.inf)
+        b = _CLEARANCE * point.certificate.tol - lowest
+        if solution.status is Status.INACCURATE or b <= point.intercepts[0]:
+            return solution
+        moved = assess(p, point.beta, tol, point.w, point.values, b)
+        return (
+            replace(solution, point=moved)
+            if moved.certificate.status is solution.status
+            else solution
+        )
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
@@ -58,7 +87,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         return super().fit(X, None, sample_weight)
 
     def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
-        return single_task(partial(_declare, nu=self.nu), gram, None, sample_weight)
+        return single_task(partial(ClosedRegion, nu=self.nu), gram, None, sample_weight)
 
     def adopt(self, model: Model) -> Self:
         self.offset_ = -model.intercepts

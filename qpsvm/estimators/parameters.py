@@ -107,7 +107,8 @@ def resolve_gamma(gamma: str | float, X: Matrix, weights: Floats) -> float:
         variance = _variance(X, weights / (weights.sum() * X.shape[1]))
     if not math.isfinite(variance):
         raise ValueError("X holds values so large that their variance overflows. Scale them.")
-    return 1 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
+    # Twelve digits, so that neither the storage nor the order of the rows shows in the kernel.
+    return float(f"{1 / (X.shape[1] * variance):.12g}") if variance > 1e-300 else 1.0
 
 
 def _variance(X: Matrix, shares: Floats) -> float:

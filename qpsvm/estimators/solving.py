@@ -16,20 +16,41 @@ import numpy as np
 from qpsvm.arrays import Floats
 from qpsvm.errors import NotSeparableError
 from qpsvm.estimators.model import is_built_in
+from qpsvm.estimators.sharing import PairValues
 from qpsvm.estimators.tasks import TRIVIAL, Machine, Task, Tasks
 from qpsvm.kernels.threads import usable_cores
 from qpsvm.problems import Problem, Solution
-from qpsvm.qp.run import Step
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Answer, Request, Step, Stop
 from qpsvm.solvers import Solver
+from qpsvm.solvers.auto import Auto
 
 if TYPE_CHECKING:
     from qpsvm.estimators.progress import Bar
 
 Result = TypeVar("Result")
 
+_EXACT_BOUNDS = ("auto", "smo")  # Other solvers' answers are polished, to find the support vectors.
 _TASK_SECONDS = 5e-4  # What Python spends on any task, holding the GIL.
 _WORTH_SHARING = 0.03  # Seconds. Starting and collecting joblib's workers takes about 0.01.
+_THOROUGH_ROWS, _THOROUGH_TOL, _THOROUGH_STEPS = 200, 1e-8, 10  # The last is for each constraint.
 _BATCHES = 8  # For each worker. A batch is pickled as one, so its tasks share one copy of X.
+
+
+class _Thorough(Auto):
+    """Spends a few more steps to go far below tol, and settles for tol if they do not suffice.
+
+    On a small data set they cost next to nothing. The model then no longer depends on the path
+    to it: on the order of the rows, or on how the kernel was given.
+    """
+
+    def solve(self, programme: Programme, request: Request) -> Answer:
+        steps = _THOROUGH_STEPS * len(programme)
+        first = super().solve(programme, replace(request, tol=_THOROUGH_TOL, max_iter=steps))
+        if first.stop not in (Stop.ITERATIONS, Stop.STALLED):
+            return first
+        answer = super().solve(programme, replace(request, start=first.beta))
+        return replace(answer, iterations=first.iterations + answer.iterations)
 
 
 class Watch:
@@ -69,7 +90,7 @@ class Run:
         return problem.solve(
             self.solver,
             tol=self.tol,
-            polish=self.solver.name not in ("auto", "smo"),  # Those two end exactly on bounds.
+            polish=self.solver.name not in _EXACT_BOUNDS,
             start=start,
             max_iter=self.max_iter,
             time_limit=None if left == math.inf else max(left, 1e-9),
@@ -93,16 +114,26 @@ def solve_all(
     tasks: Tasks, run: Run, starts: Sequence[Floats | None] | None = None
 ) -> list[Machine]:
     """One machine a task. A start is any beta over the task's rows, such as an earlier machine's."""
-    work = partial(_solve, keep_w=tasks.keeps_w)
+    small = len(tasks.gram) <= _THOROUGH_ROWS and run.tol > _THOROUGH_TOL
+    if small and type(run.solver) is Auto and run.max_iter is None:
+        run = replace(run, solver=_Thorough())
+    shared = PairValues.if_useful(tasks) if run.solver.name in _EXACT_BOUNDS else None
+    work = partial(_solve, keep_w=tasks.keeps_w, shared=shared)
     return for_each(work, tasks, starts or [None] * len(tasks), run, "fitting")
 
 
-def _solve(task: Task, start: Floats | None, run: Run, keep_w: bool) -> Machine:
+def _solve(
+    task: Task, start: Floats | None, run: Run, keep_w: bool, shared: PairValues | None
+) -> Machine:
     if task.constant is not None:
         w = np.zeros(task.gram.source.shape[1]) if keep_w else None
         return Machine(np.zeros(len(task.rows)), task.constant, w, TRIVIAL)
+    if shared is not None and shared.covers(task):
+        problem = task.problem_on(shared.gram_of(task, run.threads))
+    else:
+        problem = task.problem(run.threads)
     try:
-        return Machine.of(run.solve(task.problem(run.threads), start), keep_w, run.tol)
+        return Machine.of(run.solve(problem, start), keep_w, run.tol)
     except NotSeparableError as error:  # Give the witness a weight for every training row.
         raise NotSeparableError(np.bincount(task.rows, error.weights, len(task.gram))) from None
 

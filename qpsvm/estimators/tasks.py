@@ -39,9 +39,14 @@ class Task:
     """One for every row of the Gram."""
     constant: float | None = None
     """The value of f, if a side has no weight and so there is nothing to solve."""
+    pair: tuple[int, int] | None = None
+    """In one-vs-one, the two classes. The rows of the first come first."""
 
     def problem(self, threads: int | None = None) -> Problem:
-        view = self.gram.take(self.rows, threads)
+        return self.problem_on(self.gram.take(self.rows, threads))
+
+    def problem_on(self, view: Gram) -> Problem:
+        """The problem on a given Gram of the task's rows."""
         return self.declare(view, self.targets, sample_weight=self.weights[self.rows])
 
 
@@ -121,9 +126,11 @@ def class_tasks(
     """
     k, codes, present = len(labels.classes), labels.codes, (labels.totals > 0).tolist()
 
-    def task(rows: Indices, positive: Mask, has_positive: bool, has_negative: bool) -> Task:
+    def task(
+        rows: Indices, positive: Mask, has_positive: bool, has_negative: bool, pair: Any = None
+    ) -> Task:
         constant = None if has_positive and has_negative else float(has_positive - has_negative)
-        return Task(declare, gram, rows, positive, weights, constant)
+        return Task(declare, gram, rows, positive, weights, constant, pair)
 
     if k == 2 or scheme == "ovr":
         rows, live = np.arange(len(gram)), sum(present)
@@ -139,5 +146,5 @@ def class_tasks(
     for i in range(k):
         for j in range(i + 1, k):
             rows = np.concatenate((members[i], members[j]))
-            items.append(task(rows, codes[rows] == i, present[i], present[j]))
+            items.append(task(rows, codes[rows] == i, present[i], present[j], (i, j)))
     return Tasks(gram, items, "ovo", labels)

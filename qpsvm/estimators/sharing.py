@@ -1,0 +1,91 @@
+"""Kernel values shared between the class pairs of a one-vs-one fit.
+
+A pair's matrix is [[K_ii, K_ij], [K_ji, K_jj]]. With many small classes, solving each pair alone
+computes every K_ii k - 1 times and every K_ij twice: four times the values that are needed.
+"""
+
+from __future__ import annotations
+
+import threading
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.estimators.tasks import Task, Tasks
+from qpsvm.kernels import Precomputed
+from qpsvm.kernels.gram import Gram
+from qpsvm.kernels.mercer import Mercer
+
+_COSTLY = 3e-9  # Seconds a kernel value. Cheaper ones are as quick to compute as to copy.
+_FEWEST_CLASSES = 8
+_MOST_ROWS = 300  # In a pair. The solver needs only a part of a larger matrix.
+_STRIP_CLASSES = 32  # K_ij is computed for this many j at once.
+
+
+class _Stored(Gram):
+    """A part of another Gram, held as a matrix."""
+
+    def __init__(self, K: Floats, whole: Gram) -> None:
+        super().__init__(Precomputed(), K, threads=1)
+        self._whole = whole
+
+    @property
+    def mercer(self) -> Mercer:
+        return self._whole.mercer
+
+
+class PairValues:
+    """Builds each small pair's matrix from blocks. Pairs should be asked for in order."""
+
+    def __init__(self, gram: Gram, codes: Indices) -> None:
+        self.gram = gram
+        self.members = [(codes == c).nonzero()[0] for c in range(codes.max() + 1)]
+        self._own: dict[int, Floats] = {}
+        self._strips: dict[int, tuple[int, dict[int, Floats]]] = {}  # The latest of each thread.
+
+    @classmethod
+    def if_useful(cls, tasks: Tasks) -> PairValues | None:
+        gram, labels = tasks.gram, tasks.labels
+        many = (
+            labels is not None and tasks.scheme == "ovo" and len(labels.classes) >= _FEWEST_CLASSES
+        )
+        # A stored matrix has no features, from which to form w or to undo a centring.
+        if many and gram.seconds_per_value > _COSTLY and not tasks.keeps_w and gram.origin is None:
+            assert labels is not None
+            return cls(gram, labels.codes)
+        return None
+
+    def covers(self, task: Task) -> bool:
+        return len(task.rows) <= _MOST_ROWS
+
+    def gram_of(self, task: Task, threads: int | None) -> Gram:
+        """The Gram of the task's rows."""
+        assert task.pair is not None
+        (i, j), size = task.pair, len(task.rows)
+        split, K = len(self.members[i]), np.empty((size, size))
+        K[:split, :split], K[split:, split:] = self._within(i), self._within(j)
+        K[split:, :split] = between = self._between(i, j, threads)
+        K[:split, split:] = between.T
+        return _Stored(K, self.gram)
+
+    def _block(self, rows: Indices, columns: Indices, threads: int | None) -> Floats:
+        return self.gram.take(np.concatenate((columns, rows)), threads).block(
+            len(columns) + np.arange(len(rows)), np.arange(len(columns))
+        )
+
+    def _within(self, c: int) -> Floats:
+        if c not in self._own:
+            self._own[c] = self._block(self.members[c], self.members[c], 1)
+        return self._own[c]
+
+    def _between(self, i: int, j: int, threads: int | None) -> Floats:
+        held, blocks = self._strips.get(threading.get_ident(), (-1, {}))
+        if held != i or j not in blocks:
+            room = _MOST_ROWS - len(self.members[i])
+            coming = range(j, min(j + _STRIP_CLASSES, len(self.members)))
+            wanted = {c: self.members[c] for c in coming if len(self.members[c]) <= room}
+            strip = self._block(np.concatenate([*wanted.values()]), self.members[i], threads)
+            edges = np.cumsum([len(rows) for rows in wanted.values()])
+            blocks = dict(zip(wanted, np.split(strip, edges[:-1]), strict=True))
+            self._strips[threading.get_ident()] = i, blocks
+        return blocks[j]
