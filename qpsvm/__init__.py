@@ -30,10 +30,12 @@ _MODULES = {
     "estimators.regressors": "NuSVR SVR",
     "estimators.one_class": "OneClassSVM",
     "estimators.certify": "certify",
+    "estimators.search.grid": "WarmGridSearchCV",
     "teaching.lesson": "explain",
     "teaching.document": "Lesson",
     "teaching.examples": "example",
-    "teaching.plots": "plot_boundary plot_gap plot_hulls plot_losses plot_tube",
+    "teaching.plots": "plot_boundary plot_gap plot_hulls plot_losses plot_path plot_regions "
+    "plot_smo_step plot_tube",
     "io.reading": "read_data",
     "io.dataset": "Dataset",
     "io.limits": "DataError",

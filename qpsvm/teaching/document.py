@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -37,7 +38,7 @@ class Formula:
     lines: Sequence[str]
 
     def __str__(self) -> str:
-        return "\n".join(_wrap(formula_text(line), "    ", "        ") for line in self.lines)
+        return "\n".join(_wrap_terms(line, "    ", "        ") for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Optimisation:
     def __str__(self) -> str:
         heads = [self.sense, "subject to", *[""] * (len(self.constraints) - 1)]
         lines = [
-            _wrap(formula_text(line), f"    {head:12}", " " * 18)
+            _wrap_terms(line, f"    {head:12}", " " * 18)
             for head, line in zip(heads, [self.objective, *self.constraints], strict=True)
         ]
         return "\n".join([f"  {self.name}:", *lines])
@@ -166,6 +167,12 @@ def _wrap(text: str, first: str, rest: str) -> str:
     return textwrap.fill(
         text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
+
+
+def _wrap_terms(formula: str, first: str, rest: str) -> str:
+    """Break a long formula only before a sign."""
+    glued = re.sub(r" (?![+−=] )", "\N{NO-BREAK SPACE}", formula_text(formula))
+    return _wrap(glued, first, rest).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _columns(text: str) -> int:

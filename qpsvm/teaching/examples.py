@@ -22,7 +22,7 @@ class Example:
 
 def _overlap() -> Problem:
     y = np.repeat([-1, 1], 20)
-    X = np.random.default_rng(11).normal(size=(40, 2)) + np.outer(y, [1.2, 0.7])
+    X = np.random.default_rng(168).normal(size=(40, 2)) * [1.2, 0.9] + np.outer(y, [1.4, 0.8])
     return SoftMargin(X.round(2), y, C=1.0)
 
 

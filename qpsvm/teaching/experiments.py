@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.problems import Classification, Problem, Solution
+from qpsvm.problems import Problem, Solution
 from qpsvm.qp.certificate import Certificate, assess
 from qpsvm.qp.programme import Programme
 
@@ -44,22 +44,6 @@ def with_support_only(solution: Solution) -> Certificate:
         row=p.row, group=p.group, total=p.total,
     )  # fmt: skip
     return _Altered(smaller, beta[kept]).solve(time_limit=_SECONDS).certificate
-
-
-def leave_one_out_errors(problem: Classification) -> int:
-    """How many rows are misclassified by the model trained without them."""
-    errors = 0
-    for row in np.flatnonzero(problem.sample_weight):
-        weights = problem.sample_weight.copy()
-        weights[row] = 0
-        if not weights[problem.signs == problem.signs[row]].any():
-            errors += 1  # A model that never saw the class cannot predict it.
-            continue
-        model = problem.with_parameters(sample_weight=weights).solve(time_limit=_SECONDS)
-        support = model.support
-        f = problem.gram.product(np.array([row]), support, model.beta[support])[0]
-        errors += int(problem.signs[row] * (f + model.point.intercepts[0]) <= 1e-9)
-    return errors
 
 
 def objectives_along(solution: Solution, steps: Floats) -> tuple[Floats, Floats]:

@@ -12,13 +12,13 @@ from html import escape
 _SCRIPT = r"(?:\{[^{}]*\}|−?\d+|[a-z]+|[+−*])"
 _TOKEN = re.compile(
     r"(?P<space> *)(?:\{(?P<top>[^{}]*)\}/\{(?P<bottom>[^{}]*)\}|(?P<ratio>\d+/\d+)"
-    r'|(?P<number>\d+(?:\.\d+)?)|"(?P<words>[^"]*)"|(?P<symbol>max|min|exp|tanh|\S))'
+    r'|√(?P<root>\d+)|(?P<number>\d+(?:\.\d+)?)|"(?P<words>[^"]*)"|(?P<symbol>max|min|exp|tanh|\S))'
     rf"(?:_(?P<sub>{_SCRIPT}))?(?:\^(?P<sup>{_SCRIPT}))?"
 )
 _PROSE = re.compile(r"\\(?P<plain>.)|\$(?P<maths>[^$]+)\$(?P<stop>[.,;:)]?)|\*(?P<term>[^*]+)\*")
 _BINARY = "+−=≤≥<>≈⇒"
 _LOWERED = dict(zip("0123456789ijk", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", strict=True))
-_RAISED = dict(zip("0123456789+−*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻*", strict=True))
+_RAISED = dict(zip("0123456789+−*()j", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻*⁽⁾ʲ", strict=True))
 
 
 def printable(value: object, most: int = 40) -> str:
@@ -70,10 +70,10 @@ def _token_text(m: re.Match[str]) -> str:
         sides = (formula_text(m[side]) for side in ("top", "bottom"))
         text = "/".join(f"({side})" if " " in side else side for side in sides)
     else:
-        text = m["ratio"] or m["number"] or m["words"] or m["symbol"]
+        text = m["ratio"] or m["number"] or m["words"] or m["symbol"] or f"√{m['root']}"
     for mark, script, small in (("_", m["sub"], _LOWERED), ("^", m["sup"], _RAISED)):
-        if script and set(script) <= set(small):
-            text += "".join(small[c] for c in script)
+        if script and set(script.strip("{}")) <= set(small):
+            text += "".join(small[c] for c in script.strip("{}"))
         elif script:
             text += mark + script
     return m["space"] + text
@@ -85,7 +85,7 @@ def _row(formula: str) -> str:
 
 def _elements(formula: str) -> Iterator[tuple[str, bool]]:
     """Each token's MathML, and whether a line may break before it."""
-    after_operand = False
+    after_operand = after_words = False
     for m in _TOKEN.finditer(formula):
         symbol = m["symbol"] or ""
         binary = bool(symbol) and symbol in _BINARY and after_operand
@@ -96,8 +96,10 @@ def _elements(formula: str) -> Iterator[tuple[str, bool]]:
             tag = "munder" if symbol in ("∑", "max", "min") else tag
             markup = f"<{tag}>{markup}{sub or ''}{sup or ''}</{tag}>"
         if m["space"] and after_operand and not binary and symbol != "×":
-            markup = f'<mspace width="{0.4 if m["words"] else 0.17}em"></mspace>{markup}'
-        yield markup, binary
+            wide = m["words"] or after_words or symbol in ("max", "min")
+            markup = f'<mspace width="{0.4 if wide else 0.14}em"></mspace>{markup}'
+        yield markup, binary or bool(m["words"] and after_operand)
+        after_words = bool(m["words"])
         after_operand = not symbol or symbol not in _BINARY + "([,·×"
 
 
@@ -107,13 +109,17 @@ def _base(m: re.Match[str], binary: bool) -> str:
     if m["ratio"]:
         top, bottom = m["ratio"].split("/")
         return f"<mfrac><mn>{top}</mn><mn>{bottom}</mn></mfrac>"
+    if m["root"]:
+        return f"<msqrt><mn>{m['root']}</mn></msqrt>"
     if m["number"]:
         return f"<mn>{m['number']}</mn>"
     if m["words"]:
-        return f'<mtext>{escape(m["words"])}</mtext><mspace width="0.2em"></mspace>'
+        return f"<mtext>{escape(m['words'])}</mtext>"
     symbol = m["symbol"]
+    if symbol == "∑":  # Sized by the style sheet, since only a maths font can enlarge it.
+        return '<mo class="sum" largeop="false" lspace="0" rspace="0">∑</mo>'
     if symbol.isalpha():
         return f"<mi>{symbol}</mi>"
     spacing = {"·": (0.1, 0.1), ",": (0, 0.25), "×": (0.2, 0.2)}.get(symbol, (0, 0))
-    left, right = (0.27, 0.27) if binary else spacing
+    left, right = (0.8, 0.8) if symbol == "⇒" else (0.27, 0.27) if binary else spacing
     return f'<mo stretchy="false" lspace="{left}em" rspace="{right}em">{escape(symbol)}</mo>'

@@ -44,9 +44,9 @@ def evenly(rows: Indices, most: int) -> Indices:
 
 
 def axis_names(d: int, names: Sequence[object] | None) -> list[str]:
-    """Names for the first three of d features: the user's, or x₁, x₂ and x₃."""
+    """Names for the first two of d features: the user's, if there are any."""
     if names is None:
-        return ["x"] if d == 1 else ["x₁", "x₂", "x₃"][:d]
+        return ["x"] if d == 1 else ["feature 1", "feature 2"]
     if isinstance(names, str) or len(names) != d:
         raise ValueError(f"feature_names must be a list of {d} names, one for each column of X.")
-    return [printable(name) for name in list(names)[:3]]
+    return [printable(name) for name in list(names)[:2]]

@@ -56,7 +56,7 @@ def draw_price(ax: Axes, deltas: Floats, optima: Floats, alpha: float, name: str
     tangent = optima[len(optima) // 2] + alpha * deltas
     ax.plot(deltas, optima, "-o", c=style.BLUE, ms=5, lw=1.2, label="optimum, solved again")
     ax.plot(deltas, tangent, c=style.ORANGE, ls=style.DASHED, label=f"slope {name} = {alpha:.4g}")
-    return style.finish(ax, "← looser          δ          stricter →", "objective")
+    return style.finish(ax, "δ: looser to the left, stricter to the right", "objective")
 
 
 def _draw_pair(ax: Axes, x: Floats, primal: Floats, dual: Floats, marks: bool) -> None:

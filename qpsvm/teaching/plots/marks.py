@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.problems import Classification, Problem
@@ -83,20 +84,28 @@ def frame(ax: Axes, at: Floats, true_angles: bool) -> tuple[Floats, Floats]:
     """
     centre, span = (at.max(axis=0) + at.min(axis=0)) / 2, np.ptp(at, axis=0)
     span = np.where(span > 1e-9 * span.max(), span, span.max() / 2 or 1.0)
-    span = span * (1.7 if len(at) <= _NUMBERED_ROWS else 1.18)
+    span = span * (1.5 if len(at) <= _NUMBERED_ROWS else 1.18)
     if true_angles and span.max() < 5 * span.min():
         span = np.maximum(span, span[::-1] * [1.45, 1 / 1.45])
-        ax.set_aspect("equal")
+        ax.set_aspect("equal", anchor="S")  # Anchored, so that layouts leave room for the legend.
     low, high = centre - span / 2, centre + span / 2
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return low, high
 
 
 def _number(ax: Axes, rows: Indices, at: Floats) -> None:
+    """Number the rows from 1, each on the side that faces away from the others."""
     places = defaultdict(list)
-    for row, place in zip(rows, at.round(9), strict=True):
+    for row, place in zip(rows, at, strict=True):
         places[tuple(place)].append(str(row + 1))
+    span = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
     for place, numbers in places.items():
+        away = (np.array(place) - at) / span
+        push = (away / (np.linalg.norm(away, axis=1, keepdims=True) ** 3 + 1e-12)).sum(axis=0)
+        angle = np.arctan2(push[1], push[0]) if abs(push[1]) > 1e-6 else np.pi / 2
+        text = ", ".join(numbers)
+        offset = ((14 + 2 * len(text)) * np.cos(angle), 17 * np.sin(angle))
         ax.annotate(
-            ", ".join(numbers), place, (9, 8), textcoords="offset points", size=9, c=INK, zorder=6
-        )
+            text, place, offset, textcoords="offset points", ha="center", va="center", size=9,
+            c=INK, zorder=6, path_effects=[withStroke(linewidth=3, foreground="white")],
+        )  # fmt: skip

@@ -7,15 +7,16 @@ import numpy as np
 from qpsvm.arrays import Indices
 from qpsvm.problems import HardMargin, NuMargin, NuRegression, OneClass, SoftMargin
 from qpsvm.qp.certificate import Status
+from qpsvm.studies.leaving_out import leave_one_out
 from qpsvm.teaching.document import Block, Check, Formula, Heading, Table
-from qpsvm.teaching.experiments import leave_one_out_errors, with_support_only
+from qpsvm.teaching.experiments import with_support_only
 from qpsvm.teaching.numerals import Numerals, counted
 from qpsvm.teaching.rows import evenly
 from qpsvm.teaching.worked import Worked
 
 _TABLE_ROWS = 200  # A longer table shows a few rows of each role.
 _ROWS_A_ROLE = 4
-_LEFT_OUT_ROWS = 40  # Up to here, leave-one-out is really run.
+_LEFT_OUT_ROWS = 60  # Up to here, leave-one-out is really run.
 
 
 def conditions(work: Worked) -> Iterator[Block]:
@@ -32,16 +33,19 @@ def conditions(work: Worked) -> Iterator[Block]:
     )
     yield from _tables(work)
     yield Check(
-        "Every row's multiplier fits its role. The largest of the products above is",
-        Numerals(digits=2)(work.certificate.complementarity if work.variant.loss else _fines(work)),
+        "Every row's multiplier fits its role, to the solver's tolerance:",
+        f'"largest product" = {Numerals(digits=2)(_largest_product(work))}',
         work.solution.status is not Status.INACCURATE,
     )
     yield from _intercept(work)
     yield from _support(work)
 
 
-def _fines(work: Worked) -> float:
-    return float(np.abs(work.alpha * work.point.shortfall).max())
+def _largest_product(work: Worked) -> float:
+    p, shortfall = work.programme, work.point.shortfall
+    slack = np.maximum(shortfall, 0) if work.variant.loss else np.zeros(len(p))
+    unpaid = (p.cap - work.alpha) * slack if p.is_capped else 0.0
+    return float(np.maximum(np.abs(work.alpha * (slack - shortfall)), unpaid).max())
 
 
 def _roles(work: Worked) -> tuple[Indices, Indices, list[str]]:
@@ -54,9 +58,7 @@ def _roles(work: Worked) -> tuple[Indices, Indices, list[str]]:
         return chosen, role, ["inside the tube", "on its edge", "outside the tube"]
     if not work.classifies:
         return chosen, role, ["inside the region", "on the boundary", "outlier"]
-    role[
-        work.solution.problem.labels_from(work.f) != work.problem.labels_from(work.programme.sign)
-    ] = 3
+    role[((work.f > 0) != (work.programme.sign > 0)) & (role == 2)] = 3
     return (
         chosen,
         role,
@@ -72,12 +74,9 @@ def _tables(work: Worked) -> Iterator[Block]:
     counts = np.bincount(role, minlength=len(names))
     possible = len(names) if work.variant.loss or counts[2:].any() else 2
     yield Table(
-        "What the conditions allow.",
-        ["role", "multiplier", "slack", "rows"],
-        [
-            [names[r], f"${rules[r]}$", "$ξ > 0$" if r > 1 else "$ξ = 0$", f"{counts[r]:,}"]
-            for r in range(possible)
-        ],
+        "What the conditions allow, and how many rows play each role.",
+        ["role", "multiplier", "rows"],
+        [[names[r], f"${rules[r]}$", f"{counts[r]:,}"] for r in range(possible)],
     )
     shown, caption = np.arange(work.n), "Every row."
     if work.n > _TABLE_ROWS:
@@ -88,7 +87,9 @@ def _tables(work: Worked) -> Iterator[Block]:
         columns = [("α_i^+", work.alpha[: work.n]), ("α_i^−", work.alpha[work.n :])]
     if work.symbols.weighted:
         columns.insert(0, ("u_i", work.problem.sample_weight[work.rows]))
-    columns += [(work.variant.score, work.score[chosen]), ("ξ_i", work.slack[chosen])]
+    columns.append((work.variant.score, work.score[chosen]))
+    if work.variant.loss:
+        columns.append(("ξ_i", work.slack[chosen]))
     yield Table(
         f"{caption} Support vectors, the rows with $α > 0$, are shaded.",
         ["row", *(f"${name}$" for name, _ in columns), "role"],
@@ -188,9 +189,10 @@ def _support(work: Worked) -> Iterator[Block]:
             f"vector can be got wrong when it is left out: at most {count:,} of the {work.n:,} "
             f"rows, or {count / work.n:.0%}."
         )
-        low, high = work.solution.intercept_interval
-        if work.n <= _LEFT_OUT_ROWS and work.optimal and high - low <= work.tolerance:
-            errors = leave_one_out_errors(problem)
+        each_class = np.bincount(work.programme.sign > 0).min()
+        if work.n <= _LEFT_OUT_ROWS and each_class > 1 and work.optimal and work.freedom.any():
+            wrong = leave_one_out(problem).predictions != problem.y
+            errors = np.count_nonzero(wrong[work.rows])
             yield Check(
                 "Leaving out each row in turn and training again:",
                 f'"errors" = {errors} ≤ {count} = "support vectors"',

@@ -126,5 +126,5 @@ def _picture(work: Worked) -> Figure:
             "rows that look close to each other may not be."
         )
     return Figure(
-        lambda ax: plot_boundary(solution, feature_names=names.features, ax=ax), caption, 4.9
+        lambda ax: plot_boundary(solution, feature_names=names.features, ax=ax), caption, 4.6
     )
