@@ -88,6 +88,24 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         return self
 
+    @classmethod
+    def unchanged(cls, layout: Layout, sparse_output: bool) -> Self:
+        """A fitted one that reads numeric files with this layout, and changes no value."""
+        made = cls(scale=False)
+        made.layout_, made.names_, made.categories_ = layout, layout.feature_names, {}
+        made.n_features_in_ = made.n_numeric_ = layout.n_features
+        made.centred_, made.sparse_ = False, sparse_output
+        made.scaled_, made.low_, made.high_ = np.empty(0, np.intp), np.empty(0), np.empty(0)
+        return made
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The names of the m output columns. A one-hot column is called `column=value`."""
+        check_is_fitted(self)
+        numeric = [name for name in self.names_ if name not in self.categories_]
+        names = numeric if self.names_ else [f"x{j}" for j in range(self.n_numeric_)]
+        coded = [f"{name}={value}" for name, values in self.categories_.items() for value in values]
+        return np.array(names[: self.n_numeric_] + coded, dtype=object)
+
     @property
     def n_features_out_(self) -> int:
         """The number of output columns, m."""

@@ -1,0 +1,85 @@
+"""`qpsvm compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from qpsvm.cli import options as o
+from qpsvm.cli.printing import data_facts, note, print_facts, print_json, working
+
+_BUNDLED = "scikit-learn's breast cancer data, standardised"
+
+
+def compare(
+    file: Annotated[Path | None, Argument(help=f"By default {_BUNDLED}.")] = None,
+    solvers: Annotated[
+        list[str] | None,
+        Option("--solvers", "--solver", metavar="A,B", help="By default osqp,ecos,clarabel,smo."),
+    ] = None,
+    form: Annotated[str | None, Option(metavar="primal|dual", help="By default both.")] = None,
+    tol: Annotated[float, Option(help="The KKT violation allowed.")] = 1e-6,
+    time_limit: Annotated[float, Option(help="Seconds for each route.")] = 20.0,
+    polish: Annotated[bool, Option(help="Refine each answer by an active set.")] = True,
+    details: Annotated[bool, Option("--details", help="Add unpolished answers and costs.")] = False,
+    json: o.Json = False,
+    variant: o.VariantChoice = None,
+    kernel: o.Kernel = o.KernelName.LINEAR,
+    c: o.Price = None,
+    hard_margin: o.Hard = False,
+    loss: o.LossChoice = None,
+    nu: o.Nu = None,
+    epsilon: o.Epsilon = None,
+    gamma: o.Gamma = None,
+    degree: o.Degree = None,
+    coef0: o.Coef0 = None,
+    scale: o.Scale = False,
+    classes: o.Classes = None,
+    target: o.Target = None,
+    task: o.TaskChoice = None,
+    text: o.Text = None,
+    drop: o.Drop = None,
+    keep: o.Keep = None,
+    header: o.Header = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Solve one problem by every form and solver, side by side.
+
+    The exit status is 1 if the answers do not agree.
+
+    \b
+    Examples:
+      qpsvm compare
+      qpsvm compare heart_scale --kernel rbf --gamma 0.1 -C 10
+      qpsvm compare points.csv --hard-margin --solvers osqp,smo --json
+    """
+    choices = o.Choices.among(locals())
+    from qpsvm.cli.declaring import declare, problem_from
+    from qpsvm.studies.comparison import compare as run
+
+    summary: dict[str, Any] = {"name": _BUNDLED}
+    facts: list[tuple[str, object]] = [("Data", _BUNDLED)]
+    if file is None:
+        from sklearn.datasets import load_breast_cancer
+
+        X, y = load_breast_cancer(return_X_y=True)
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        problem = declare(X, y, choices.variant_for(task), choices)
+    else:
+        data = choices.read(file)
+        problem, summary = problem_from(data, choices)[0], data.summary()
+        facts = data_facts(file, summary)
+    if not json:
+        print_facts(facts)
+    names = solvers and [name.strip() for given in solvers for name in given.split(",")]
+    with working("comparing"):
+        result = run(problem, names, forms=form, tol=tol, time_limit=time_limit, polish=polish)
+    if json:
+        print_json({"data": summary, **result.to_dict()})
+    else:
+        print(result.to_text(details=details), end="", flush=True)
+    if not result.agree:
+        if file and not scale:
+            note("Features of very different sizes are hard for solvers: try --scale.")
+        raise Exit(1)

@@ -1,0 +1,88 @@
+"""Output in which a user's names and labels stay text."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_MOST_NAMES = 12
+
+
+def plain(text: object) -> str:
+    """Text on one line, with the characters that a terminal would obey written as escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    print(plain(text.replace("\n", " ")), file=sys.stderr)
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few names, and the number of the others."""
+    names = list(names)
+    others = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {others:,} more" if others > 0 else "")
+
+
+def print_facts(facts: Iterable[tuple[str, object]]) -> None:
+    """A line for each fact that has a value, and then a blank one."""
+    print(
+        *(f"{name:<13}{plain(value)}" for name, value in facts if value), "", sep="\n", flush=True
+    )
+
+
+def print_json(report: dict[str, Any]) -> None:
+    """Strict JSON, in which NaN and infinity are null."""
+    print(json.dumps(_finite(report), indent=2))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def data_facts(path: object, summary: dict[str, Any]) -> list[tuple[str, object]]:
+    """What was understood of a data file, from `Dataset.summary`."""
+    dropped, classes = summary["dropped_columns"], summary["classes"]
+    return [
+        ("File", f"{path} ({', '.join([summary['format'], *summary['notes']])})"),
+        ("Size", f"{summary['rows']:,} rows, {summary['features']:,} features"),
+        ("Target", f"{summary['target']} ({summary['task']})" if summary["target"] else "none"),
+        ("Classes", classes and f"{len(classes):,}: {some(classes)}"),
+        ("One-hot", some(summary["text_columns"])),
+        ("Dropped", some(f"{name} ({reason})" for name, reason in dropped.items())),
+    ]
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Show a moving bar and the time so far, if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress(
+        *(activity, BarColumn(), TimeElapsedColumn()),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    ) as progress:
+        progress.add_task(activity, total=None)
+        yield
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file to write.")
+    if not path.parent.is_dir():
+        raise ValueError(f"The folder {path.parent} does not exist. Create it, or write elsewhere.")
+    if path.is_file() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise ValueError(f"{path} is an input, and would be overwritten. Give another name.")
