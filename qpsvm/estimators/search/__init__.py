@@ -1,0 +1,9 @@
+"""Grid search on warm starts.
+
+plan        groups the candidates: by their transformers, and then into paths along C
+folds       splits the data, and fits each group's transformers inside each fold
+fitting     solves a path on one fold, each C starting from the one before
+scoring     scores a path's models with one pass over the kernel
+dispatch    sends folds and paths through joblib
+grid        `WarmGridSearchCV`, which gathers the results as scikit-learn does
+"""

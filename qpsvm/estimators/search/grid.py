@@ -1,0 +1,92 @@
+"""WarmGridSearchCV."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, Self
+
+from sklearn.base import clone, is_classifier
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection._validation import (
+    _insert_error_scores,
+    _warn_or_raise_about_fit_failures,
+)
+from sklearn.utils.validation import _check_method_params, indexable
+
+from qpsvm.estimators.search.dispatch import run_search
+from qpsvm.estimators.search.folds import Source
+from qpsvm.estimators.search.plan import plan
+from qpsvm.estimators.search.scoring import Judge
+
+
+class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
+    """`sklearn.model_selection.GridSearchCV`, with the work that its fits have in common shared.
+
+    In each fold, a pipeline's transformers are fitted once for each of their settings. Candidates
+    that differ only in C are solved from the smallest up, each starting from the one before, and
+    each is certified to the estimator's `tol`. Estimators from elsewhere are fitted as usual.
+
+    The parameters and attributes are those of `GridSearchCV`, except for these.
+
+    Args:
+        n_jobs: The paths to solve at once; by default one for each usable core. They run in
+            threads, unless `joblib.parallel_config` names another backend, such as "dask".
+        verbose: If not 0, a progress bar is shown on standard error.
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Score every candidate on every split of X, of shape (n, d), and y; then refit the best.
+
+        A precomputed kernel has shape (n, n). `groups` goes to the splitter, and other `params`,
+        such as `sample_weight`, to the estimator's `fit`.
+        """
+        self._validate_params()
+        scorer, metric = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(cv.split(X, y, **routed.splitter.split))
+        candidates = list(ParameterGrid(self.param_grid))
+        if not (splits and candidates):
+            raise ValueError("No fits were performed: cv has no splits, or the grid no candidates.")
+
+        judge = Judge(scorer, self.error_score)
+        source = Source(
+            self.estimator, X, y, routed.estimator.fit, routed.scorer.score,
+            self.return_train_score, judge.only_predicts, self.error_score == "raise",
+        )  # fmt: skip
+        cells = run_search(
+            source, plan(self.estimator, candidates), splits, judge,
+            self.n_jobs, self.pre_dispatch, bool(self.verbose),
+        )  # fmt: skip
+        _warn_or_raise_about_fit_failures(cells, self.error_score)
+        if callable(self.scoring):  # Only its answers show whether it gives several scores.
+            _insert_error_scores(cells, self.error_score)
+        self.multimetric_ = isinstance(cells[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            self._check_refit_for_multimetric(cells[0]["test_scores"])
+            metric = self.refit
+
+        self.n_splits_ = len(splits)
+        self.scorer_ = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+        self.cv_results_ = self._format_results(candidates, len(splits), cells)
+        if self.refit or not self.multimetric_:
+            self._choose(metric)
+        if self.refit:
+            self._refit(X, y, routed.estimator.fit)
+        return self
+
+    def _choose(self, metric: str) -> None:
+        self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+        self.best_params_ = self.cv_results_["params"][self.best_index_]
+        if not callable(self.refit):
+            self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+
+    def _refit(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        started = time.perf_counter()
+        best.fit(X, y, **arguments)
+        self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
