@@ -14,6 +14,7 @@ from numbers import Integral
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.errors import NotConvexError
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request
 from qpsvm.smo.iterate import Iterate
@@ -24,7 +25,7 @@ from qpsvm.solvers.base import Solver
 
 _FEWEST = 4  # A pair from each of two groups.
 _INNER_TOL = 1e-3  # Close enough for one or two active-set steps to finish.
-_PATIENCE = 10  # Rounds that may bring no progress.
+_PATIENCE = 20  # Rounds that may bring no progress.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,12 @@ class _Decomposition(Solver):
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         strategy = _SubProblems(self, request, len(programme))
-        answer = decompose(programme, request, strategy)
+        try:
+            answer = decompose(programme, request, strategy)
+        except NotConvexError:
+            remedy = "With inner='smo' it finds a stationary point"
+            programme.gram.mercer.require(f"{self.name} on {strategy.inner.name}", remedy)
+            raise
         return replace(answer, build_seconds=strategy.build_seconds)
 
 
@@ -51,7 +57,7 @@ class Chunking(_Decomposition):
     violate again. Chunks go to the solver `inner`. An iteration is one chunk.
     """
 
-    grow: int = 100
+    grow: int = 60
     limit: int = 200
     name = "chunking"
 
@@ -127,11 +133,12 @@ class _SubProblems(Strategy):
         return ActiveSet().solve(part, replace(exact, start=part.feasible(answer.beta))).beta
 
     def _is_stuck(self, iterate: Iterate) -> bool:
-        gained = iterate.objective - 1e-13 * abs(iterate.objective) > self.best_objective
+        gained = iterate.objective - 1e-15 * abs(iterate.objective) > self.best_objective
         self.idle = 0 if gained or iterate.violation < self.least_violation else self.idle + 1
         self.best_objective = max(self.best_objective, iterate.objective)
         self.least_violation = min(self.least_violation, iterate.violation)
-        return self.idle >= _PATIENCE
+        vanished = iterate.violation < iterate.programme.zero_level(iterate.beta) / 2
+        return vanished or self.idle >= _PATIENCE
 
 
 def _check_count(value: object, name: str, least: int) -> None:

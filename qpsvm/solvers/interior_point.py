@@ -19,7 +19,7 @@ from qpsvm.arrays import Floats, Indices
 from qpsvm.errors import TooLargeError
 from qpsvm.kernels.gram import Gram
 from qpsvm.kernels.threads import one_blas_thread
-from qpsvm.qp.certificate import Certificate, Status, assess
+from qpsvm.qp.certificate import Certificate, Status, assess, kkt_violation
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Monitor, Request, Stop
 from qpsvm.solvers.base import Solver
@@ -47,6 +47,9 @@ class InteriorPoint(Solver):
     @one_blas_thread
     def solve(self, programme: Programme, request: Request) -> Answer:
         programme.gram.mercer.require(self.name)
+        zero = np.zeros(len(programme))
+        if not programme.total.any() and kkt_violation(programme, zero, zero) == 0:
+            return Answer(zero, Stop.CONVERGED, 0)  # No relative gap closes on an optimum of 0.
         monitor, path = Monitor(request, _MAX_STEPS), _CentralPath(_space(programme))
         goal = min(request.tol / 1000, 1e-9)
         best, least_gap = (path.beta, path.kept_w), math.inf
