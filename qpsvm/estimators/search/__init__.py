@@ -3,7 +3,10 @@
 plan        groups the candidates: by their transformers, and then into paths along C
 folds       splits the data, and fits each group's transformers inside each fold
 fitting     solves a path on one fold, each C starting from the one before
-scoring     scores a path's models with one pass over the kernel
+foresight   gives the decision values of a whole path from one pass over the kernel
+scoring     calls the scorers
+cells       fits and scores one path on one fold: a job
 dispatch    sends folds and paths through joblib
 grid        `WarmGridSearchCV`, which gathers the results as scikit-learn does
+heat_map    draws them
 """

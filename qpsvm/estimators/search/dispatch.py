@@ -1,5 +1,9 @@
 """Sending a search's folds and paths through joblib."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -7,11 +11,44 @@ import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
 from qpsvm.arrays import Indices
+from qpsvm.estimators.progress import Bar
 from qpsvm.estimators.search.cells import Result, evaluate
 from qpsvm.estimators.search.folds import Source
 from qpsvm.estimators.search.plan import Setting
 from qpsvm.estimators.search.scoring import Judge
 from qpsvm.estimators.solving import Watch, thread_count
+
+_FOLDS_A_WORKER = 3  # Each fold is a copy of the data, so only this many are held at once.
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run: in threads, unless `joblib.parallel_config` has named a backend."""
+
+    count: int
+    threads: int
+    """For each job's own loops."""
+    pre_dispatch: int | str
+
+    @classmethod
+    def of(cls, n_jobs: int | None, pre_dispatch: int | str, thread_safe: bool) -> Workers:
+        backend, configured = joblib.parallel.get_active_backend(prefer="threads")
+        wanted = n_jobs or configured
+        if not backend.uses_threads:
+            return cls(backend.effective_n_jobs(wanted or -1), 1, pre_dispatch)
+        if wanted is None and backend.nesting_level:  # Sibling jobs are using the other cores.
+            return cls(1, 1, pre_dispatch)
+        cores = thread_count(wanted)
+        count = cores if wanted or thread_safe else 1
+        return cls(count, cores // count, pre_dispatch)
+
+    def map(self, function: Callable[..., Any], jobs: Iterable[Any], lazily: bool = False) -> Any:
+        """function(*job) for each job, in order."""
+        # Memory-mapped arrays are read-only, which the compiled loops would be compiled again for.
+        return Parallel(
+            self.count, prefer="threads", pre_dispatch=self.pre_dispatch, max_nbytes=None,
+            return_as="generator" if lazily else "list",
+        )(delayed(function)(*job) for job in jobs)  # fmt: skip
 
 
 def run_search(
@@ -19,17 +56,40 @@ def run_search(
     settings: list[Setting],
     splits: list[tuple[Indices, Indices]],
     judge: Judge,
-    n_jobs: int | None,
-    pre_dispatch: Any,
+    workers: Workers,
     verbose: bool,
 ) -> list[Result]:
     """A result for each candidate on each split, with the splits changing fastest."""
-    results: dict[tuple[int, int], Result] = {}
-    watch = Watch()
-    for setting, (split, (train, test)) in product(settings, enumerate(splits)):
-        fold = source.fold(setting.shared, train, test)
-        for path in setting.paths.values():
-            found = evaluate(fold, path, judge, 1, watch)
-            for (position, _), result in zip(path.cells, found, strict=True):
-                results[position, split] = result
-    return [results[key] for key in sorted(results)]
+    total = len(splits) * sum(len(setting) for setting in settings)
+    results: list[Result] = [{}] * total
+    watch, bar = Watch(), Bar("searching", total, 0.0) if verbose else None
+    try:
+        for batch in _batches(product(settings, range(len(splits))), workers.count):
+            cuts = [(setting.shared, *splits[split]) for setting, split in batch]
+            if source.has_transformers:
+                folds = workers.map(source.fold, cuts)
+            else:
+                folds = [source.fold(*cut) for cut in cuts]
+            jobs = [
+                (fold, path, split, fold.seconds / len(setting))
+                for fold, (setting, split) in zip(folds, batch, strict=True)
+                for path in setting.paths.values()
+            ]
+            calls = [(fold, path, judge, workers.threads, watch) for fold, path, *_ in jobs]
+            answers = workers.map(evaluate, calls, lazily=verbose)
+            for (_, path, split, shared_seconds), answer in zip(jobs, answers, strict=True):
+                for (position, _), result in zip(path.cells, answer, strict=True):
+                    result["fit_time"] += shared_seconds
+                    results[position * len(splits) + split] = result
+                    if bar is not None:
+                        bar.advance()
+    finally:
+        watch.abandoned = True  # After Ctrl-C or an error, threads must not go on computing.
+        if bar is not None:
+            bar.close()
+    return results
+
+
+def _batches(folds: Iterable[Any], workers: int) -> Iterator[list[Any]]:
+    folds, size = list(folds), _FOLDS_A_WORKER * workers
+    return (folds[first : first + size] for first in range(0, len(folds), size))

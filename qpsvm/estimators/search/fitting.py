@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
-from qpsvm.arrays import Data, Floats
+from qpsvm.arrays import Data, Floats, Indices
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.model import Model, plain_if_small
 from qpsvm.estimators.parameters import check_parameters
 from qpsvm.estimators.search.folds import Sample
-from qpsvm.estimators.solving import Watch, solve_all
-from qpsvm.estimators.tasks import Machine
-from qpsvm.kernels.data import count
+from qpsvm.estimators.search.plan import Parameters
+from qpsvm.estimators.solving import Run, Watch, for_each, solve_all
+from qpsvm.estimators.tasks import Machine, Task
+from qpsvm.kernels import Precomputed
+from qpsvm.kernels.data import count, take
 from qpsvm.kernels.gram import Gram
 
 
-def fits_in_stages(estimator: Any) -> bool:
-    """Whether it is one of this package's estimators, with no `fit` of its own."""
-    return getattr(type(estimator), "fit", None) is BaseSVM.fit
+def fits_in_stages(estimator: object, training: Sample) -> bool:
+    """Whether fitting it to these rows is just what `BaseSVM.fit` does."""
+    plain_call = set(training.arguments) <= {"sample_weight"}
+    return plain_call and getattr(type(estimator), "fit", None) is BaseSVM.fit
 
 
 class WarmFits:
@@ -45,9 +48,19 @@ class WarmFits:
         rows = plain_if_small(self.X) if isinstance(self.svm.kernel, str) else self.X
         return self.svm.gram(rows, self.svm.kernel_for(rows, self.weights))
 
-    def fit(self) -> Model:
-        """The model at the estimator's present C."""
-        svm = self.svm
+    def vectors(self, support: Indices) -> Data:
+        """These training rows, as a `Model` holds them."""
+        return support if isinstance(self.gram.kernel, Precomputed) else take(self.X, support)
+
+    def variant(self, own: Parameters) -> BaseSVM:
+        """A copy of the estimator with a cell's C, which knows the features once they are read."""
+        svm = copy.copy(self.svm)
+        vars(svm).update(own)
+        return svm
+
+    def fit(self, own: Parameters) -> Model:
+        """A cell's model. It is kept without its `vectors`, which would be most of a copy of X."""
+        svm = self.variant(own)
         check_parameters(svm)
         C = getattr(svm, "C", 1.0)
         run = replace(svm.run(), n_jobs=self.threads, verbose=False, watch=self.watch)
@@ -59,4 +72,4 @@ class WarmFits:
         machines = solve_all(tasks, run, starts)
         self.last = C, machines
         svm._warn_if_inaccurate(machines)
-        return svm._finish(tasks, machines, self.weights, run)
+        return replace(svm._finish(tasks, machines, self.weights, run), vectors=None)

@@ -53,6 +53,10 @@ class Source:
     """Whether the scorers only ask for predictions, and so need not see the whole pipeline."""
     raises: bool
 
+    @property
+    def has_transformers(self) -> bool:
+        return is_pipeline(self.estimator)
+
     def fold(self, setting: Parameters, train: Indices, test: Indices) -> Fold:
         """Split the data, and fit the transformers to the training rows alone."""
         started = time.perf_counter()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import clone, is_classifier
 from sklearn.metrics._scorer import _MultimetricScorer
@@ -12,12 +12,17 @@ from sklearn.model_selection._validation import (
     _insert_error_scores,
     _warn_or_raise_about_fit_failures,
 )
-from sklearn.utils.validation import _check_method_params, indexable
+from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
-from qpsvm.estimators.search.dispatch import run_search
+from qpsvm.estimators.base import BaseSVM
+from qpsvm.estimators.model import is_built_in
+from qpsvm.estimators.search.dispatch import Workers, run_search
 from qpsvm.estimators.search.folds import Source
-from qpsvm.estimators.search.plan import plan
+from qpsvm.estimators.search.plan import Parameters, is_pipeline, plan
 from qpsvm.estimators.search.scoring import Judge
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
@@ -56,10 +61,10 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
             self.estimator, X, y, routed.estimator.fit, routed.scorer.score,
             self.return_train_score, judge.only_predicts, self.error_score == "raise",
         )  # fmt: skip
-        cells = run_search(
-            source, plan(self.estimator, candidates), splits, judge,
-            self.n_jobs, self.pre_dispatch, bool(self.verbose),
-        )  # fmt: skip
+        thread_safe = judge.only_predicts and _has_built_in_kernels(self.estimator, candidates)
+        workers = Workers.of(self.n_jobs, self.pre_dispatch, thread_safe)
+        settings = plan(self.estimator, candidates)
+        cells = run_search(source, settings, splits, judge, workers, bool(self.verbose))
         _warn_or_raise_about_fit_failures(cells, self.error_score)
         if callable(self.scoring):  # Only its answers show whether it gives several scores.
             _insert_error_scores(cells, self.error_score)
@@ -77,6 +82,20 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
             self._refit(X, y, routed.estimator.fit)
         return self
 
+    def plot_heat_map(
+        self, x: str = "gamma", y: str = "C", *, metric: str | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw the mean test score over two parameters, with a frame round the best cell.
+
+        A cell shows the best score over any other parameters. In a pipeline, "C" also stands
+        for "svc__C". Of several scores, `metric` names one; by default that of `refit`.
+        """
+        from qpsvm.estimators.search.heat_map import heat_map
+
+        check_is_fitted(self, "cv_results_")
+        default = str(self.refit) if self.multimetric_ else "score"
+        return heat_map(self.cv_results_, x, y, metric or default, ax)
+
     def _choose(self, metric: str) -> None:
         self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
         self.best_params_ = self.cv_results_["params"][self.best_index_]
@@ -90,3 +109,13 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
+
+
+def _has_built_in_kernels(estimator: Any, candidates: list[Parameters]) -> bool:
+    """Whether every fit is of this package's estimators, and runs none of the user's code."""
+    name, svm = estimator.steps[-1] if is_pipeline(estimator) else (None, estimator)
+    if not isinstance(svm, BaseSVM) or any({name, "steps"} & set(c) for c in candidates):
+        return False
+    key = f"{name}__kernel" if name else "kernel"
+    kernels = (candidate.get(key, svm.kernel) for candidate in candidates)
+    return all(isinstance(kernel, str) or is_built_in(kernel) for kernel in kernels)

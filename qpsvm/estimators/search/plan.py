@@ -28,6 +28,9 @@ class Setting:
     """The parameters that decide that data, under the whole estimator's names."""
     paths: dict[Hashable, Path] = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return sum(len(path.cells) for path in self.paths.values())
+
 
 def is_pipeline(estimator: Any) -> bool:
     """Whether the steps may be fitted apart. A subclass may have its own idea of fitting."""
@@ -41,7 +44,7 @@ def plan(estimator: Any, candidates: list[Parameters]) -> list[Setting]:
         early, late = _divide(estimator, candidate)
         own = {"C": late.pop("C")} if "C" in late else {}
         setting = settings.setdefault(_key(early), Setting(early))
-        setting.paths.setdefault(_key(late), Path(late)).cells.append((position, own))
+        setting.paths.setdefault((_key(late), *own), Path(late)).cells.append((position, own))
     for setting in settings.values():
         for path in setting.paths.values():
             path.cells.sort(key=lambda cell: C if isinstance(C := cell[1].get("C"), Real) else 0)
