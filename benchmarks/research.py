@@ -57,9 +57,8 @@ def decomposition(folder):
         for method in METHODS:
             problem.solve(method, max_iter=2)  # Loads the compiled code.
             solution, seconds = timed(problem.solve, method, polish=False)
-            print(
-                f"  {method:9} {seconds:6.2f} s {plain_seconds / seconds:6.1f}x {evidence(solution)}"
-            )
+            ratio = plain_seconds / seconds
+            print(f"  {method:9} {seconds:6.2f} s {ratio:6.1f}x {evidence(solution)}")
 
 
 def evidence(solution):

@@ -33,7 +33,7 @@ else:
 X = qpsvm.Preprocessor().fit_transform(features)  # Each feature into [-1, 1].
 if len(y) > arguments.rows:
     X, y = resample(X, y, n_samples=arguments.rows, replace=False, stratify=y, random_state=0)
-problem = qpsvm.SoftMargin(X, y, C=1.0, kernel=qpsvm.RBF(gamma=1 / X.shape[1]))
+problem = qpsvm.SoftMargin(X, y, C=1.0, kernel=qpsvm.RBF(gamma=float(f"{1 / X.shape[1]:.2g}")))
 arguments.out.mkdir(parents=True, exist_ok=True)
 
 comparison = qpsvm.compare(problem, SOLVERS)

@@ -4,6 +4,8 @@ from importlib import import_module
 
 from qpsvm.solvers.base import Solver
 
+__all__ = ["NAMES", "NotInstalledError", "Solver", "get_solver"]
+
 # Name: (module, class). A module is imported when its solver is first used.
 _NATIVE = {
     "auto": ("auto", "Auto"),

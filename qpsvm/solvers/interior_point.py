@@ -86,7 +86,7 @@ class _CentralPath:
 
     @property
     def beta(self) -> Floats:
-        return self.p.sign * self.x[: len(self.p)]
+        return np.asarray(self.p.sign * self.x[: len(self.p)])
 
     @property
     def kept_w(self) -> Floats | None:
@@ -165,10 +165,10 @@ def low_rank_factor(gram: Gram, most: int) -> Floats | None:
     rows, left = np.arange(len(gram)), gram.diagonal().astype(float)
     columns, negligible = np.empty((most, len(gram))), 1e-14 * left.max()
     for rank in range(most):
-        pivot = left.argmax(keepdims=True)
+        pivot = int(left.argmax())
         if left[pivot] <= negligible:
             return np.ascontiguousarray(columns[:rank].T)
-        column = gram.block(pivot, rows)[0] - columns[:rank, pivot[0]] @ columns[:rank]
+        column = gram.block(rows[[pivot]], rows)[0] - columns[:rank, pivot] @ columns[:rank]
         columns[rank] = column / np.sqrt(left[pivot])
         left -= columns[rank] ** 2
     return None

@@ -119,8 +119,8 @@ class _Run:
         return np.flatnonzero(self.can_rise & self.can_fall)
 
     def violates(self, i: int, tol: float) -> bool:
-        E = self.b[self.p.group[i]] - self.residual[i]
-        return bool((E < -tol and self.can_rise[i]) or (E > tol and self.can_fall[i]))
+        error = self.b[self.p.group[i]] - self.residual[i]
+        return bool((error < -tol and self.can_rise[i]) or (error > tol and self.can_fall[i]))
 
     def optimise(self, second: int) -> bool:
         """Take a step with the first partner that allows one."""

@@ -15,7 +15,6 @@ from qpsvm.solvers import Solver
 from qpsvm.studies.routes import CERTIFIED, Outcome, plan, take
 from qpsvm.studies.tables import Column, Results
 
-
 _MAIN = (
     Column("status", "status"),
     Column("objective", "objective", ".10g"),

@@ -73,7 +73,7 @@ class Decremental:
     def _column(self, j: int) -> Floats:
         """Column j of T."""
         if (place := np.flatnonzero(self.basic == j)).size:
-            column = self.response[place[0]].copy()
+            column: Floats = self.response[place[0]].copy()
             column[self.basic] = -self.inverse[place[0]]
         else:
             column = self._equation(j)
@@ -108,7 +108,7 @@ class Decremental:
 
 
 class _Walk:
-    """One removal. Its tableau is T - sum(term term' / pivot), with a correction to the diagonal."""
+    """One removal. Its tableau is T - sum(term term' / pivot) + diag(diagonal)."""
 
     def __init__(self, start: Decremental) -> None:
         self.start, self.count, self.left = start, 0, 1.0
