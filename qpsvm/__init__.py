@@ -38,7 +38,9 @@ _MODULES = {
     "plot_smo_step plot_tube",
     "io.reading": "read_data",
     "io.dataset": "Dataset",
-    "io.limits": "DataError",
+    "io.limits": "DataError ModelFileError",
+    "io.models": "export_libsvm load save",
+    "io.pipelines": "FilePipeline",
     "io.preprocessing": "Preprocessor",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
