@@ -27,7 +27,8 @@ from qpsvm.kernels.data import count, is_sparse
 from qpsvm.kernels.gram import Gram
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.qp.run import Stop
-from qpsvm.solvers import Solver, get_solver
+from qpsvm.solvers import get_solver
+from qpsvm.solvers.base import Solver
 
 _SCALE_IT = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
 
@@ -52,7 +53,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` as they are."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -69,7 +70,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         A row of weight 2 counts as two rows, and one of weight 0 as none.
         """
         check_parameters(self)
-        run, previous = self.run(), vars(self).pop("model_", None)
+        run, previous = self.run(), self.__dict__.pop("model_", None)
         X = read_rows(self, X, fitting=True)
         if count(X) == 0:
             raise ValueError("X has no rows.")
@@ -149,8 +150,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
             reason = f"max_iter={self.max_iter}"
         warnings.warn(
             f"Solver terminated early ({reason}).  {_SCALE_IT} The KKT violation is "
-            f"{worst.certificate.kkt_violation:.2g}, and {worst.certificate.tol:.2g} was asked for; "
-            "see certificate_.",
+            f"{worst.certificate.kkt_violation:.2g}, and {worst.certificate.tol:.2g} is allowed.",
             ConvergenceWarning,
             stacklevel=3,
         )

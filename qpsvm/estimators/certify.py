@@ -75,7 +75,7 @@ def _unfitted_twin(model: Any) -> BaseSVM:
     if isinstance(model, BaseSVM):
         return clone(model)  # type: ignore[no-any-return]
     for theirs, ours in _TWINS.items():
-        if isinstance(model, theirs):
+        if issubclass(type(model), theirs):
             check_is_fitted(model)
             twin = ours()
             twin.set_params(
@@ -95,7 +95,7 @@ def _unfitted_twin(model: Any) -> BaseSVM:
 def _state_of(model: Any, X: Data, weights: Floats) -> Model:
     """A scikit-learn estimator's attributes, as a `Model`."""
     kernel = named_kernel(model.kernel, model.degree, lambda: float(model._gamma), model.coef0)
-    classes = getattr(model, "classes_", None)
+    classes: Any = getattr(model, "classes_", None)
     paired = classes is not None and len(classes) > 2
     if paired and len(model.n_support_) < len(classes):
         raise UnsupportedError("scikit-learn's attributes are unusable when a class has no weight.")

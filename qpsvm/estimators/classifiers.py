@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from qpsvm.arrays import Data, Floats, Indices
+from qpsvm.arrays import Data, Floats
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.deciding import choose, demote_absent
 from qpsvm.estimators.inputs import read_labels
@@ -24,7 +24,7 @@ from qpsvm.estimators.solving import Run, thread_count
 from qpsvm.estimators.tasks import Declare, Labels, Machine, Scheme, Tasks, class_tasks
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import HardMargin, NuMargin, SoftMargin
-from qpsvm.solvers import Solver
+from qpsvm.solvers.base import Solver
 
 
 def _wants_probability(estimator: BaseSVC) -> bool:
@@ -47,21 +47,21 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
         classes, codes = read_labels(y, len(gram))
-        totals = np.bincount(codes, sample_weight)
-        factors = self._class_factors(classes, codes, totals)
+        totals = np.bincount(codes, sample_weight).astype(float)
+        factors = self._class_factors(classes, totals)
         labels = Labels(classes, codes, factors, totals * factors)
         if not labels.totals.any():
             raise ValueError("With class_weight, all sample weights are zero.")
         weights = sample_weight * factors[codes]
         return class_tasks(self._declare(), gram, labels, weights, self.multiclass)
 
-    def _class_factors(self, classes: Any, codes: Indices, totals: Floats) -> Floats:
+    def _class_factors(self, classes: Any, totals: Floats) -> Floats:
         if self.class_weight is None:
             return np.ones(len(classes))
         if self.class_weight == "balanced":
             share = totals.sum() / np.count_nonzero(totals)
             return np.asarray(share / np.where(totals > 0, totals, share))
-        factors: Floats = compute_class_weight(self.class_weight, classes=classes, y=classes[codes])
+        factors: Floats = compute_class_weight(self.class_weight, classes=classes, y=classes)
         if not ((factors >= 0) & (factors < math.inf)).all():
             raise ValueError(f"class_weight must be finite and >= 0, got {self.class_weight}.")
         return factors
@@ -77,7 +77,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         self.classes_ = model.classes
         weights = model.class_weight
         self.class_weight_ = np.ones(len(model.classes)) if weights is None else weights
-        self.probA_, self.probB_ = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids.T
+        sigmoids = np.empty((0, 2)) if model.sigmoids is None else model.sigmoids
+        self.probA_, self.probB_ = sigmoids[:, 0], sigmoids[:, 1]
         if model.scheme == "single":  # LIBSVM's sigmoid is that of -f, for the lower class.
             self.probB_ = -self.probB_
         return super().adopt(model)

@@ -59,6 +59,7 @@ def _doubtful(model: Model, decisions: Floats, errors: Floats, winners: Indices)
         return np.asarray((decisions + errors * sizes >= least).sum(axis=1) > 1)
     # A class that surely wins all of its own pairs is safe, whatever happens in the others.
     pairs = model.pairs
-    doubt = (pairs.own(decisions, winners) <= errors * sizes[pairs.at_seat[winners]]).any(axis=1)
+    unsure = pairs.own(decisions, winners) <= errors * sizes[pairs.at_seat[winners]]
+    doubt = np.asarray(unsure.any(axis=1))
     doubt[doubt] = (np.abs(decisions[doubt]) <= errors[doubt] * sizes).any(axis=1)
-    return np.asarray(doubt)
+    return doubt

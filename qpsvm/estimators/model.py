@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,8 @@ class Model:
 
     def betas_for(self, tasks: Tasks) -> list[Floats]:
         """Each machine's beta over its task's rows."""
-        betas, found = self.betas, []
+        betas = self.betas
+        found: list[Floats] = []
         whole = np.zeros(max(len(tasks.gram), self.shape_fit[0]))
         for task, first, last in zip(tasks, betas.indptr[:-1], betas.indptr[1:], strict=True):
             rows = self.support[betas.indices[first:last]]
@@ -112,8 +114,7 @@ class Model:
     def _terms(self) -> list[tuple[Indices, Floats]]:
         """In one-vs-one a term is a class, so that each kernel value serves all of its pairs."""
         edges = [0, *np.cumsum(self.counts)] if self.scheme == "ovo" else [0, len(self.support)]
-        spans = zip(edges, edges[1:], strict=False)
-        return [(np.arange(a, b), self.coefficients[:, a:b]) for a, b in spans]
+        return [(np.arange(a, b), self.coefficients[:, a:b]) for a, b in pairwise(edges)]
 
     def decisions(self, Z: Data, threads: int) -> Floats:
         """f(z) in float64, of shape (m, machines), for rows that the kernel has accepted."""

@@ -18,8 +18,7 @@ from qpsvm.estimators.tasks import Tasks, single_task
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import OneClass, Solution
 from qpsvm.qp.certificate import Status, assess
-from qpsvm.solvers import Solver
-
+from qpsvm.solvers.base import Solver
 
 _CLEARANCE = 0.005  # Of the tolerance. SMO leaves twice this unused.
 

@@ -10,7 +10,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Matrix
 from qpsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
 from qpsvm.kernels.data import is_sparse
-from qpsvm.solvers import Solver
+from qpsvm.solvers.base import Solver
 
 _Rule = tuple[Callable[[Any], object], str]
 _REAL, _WHOLE = (float, int, Real), (int, Integral)  # The plain types are quicker to test.

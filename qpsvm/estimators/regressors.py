@@ -17,7 +17,7 @@ from qpsvm.estimators.tasks import Declare, Tasks, single_task
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import EpsilonRegression, NuRegression
 from qpsvm.qp.certificate import Point
-from qpsvm.solvers import Solver
+from qpsvm.solvers.base import Solver
 
 _LARGEST_MULTIPLIER = 1e10  # In units of y / K. Beyond it, rounding in K beta shows in f.
 

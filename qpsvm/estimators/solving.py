@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,8 +23,8 @@ from qpsvm.kernels.threads import usable_cores
 from qpsvm.problems import Problem, Solution
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Step, Stop
-from qpsvm.solvers import Solver
 from qpsvm.solvers.auto import Auto
+from qpsvm.solvers.base import Solver
 
 if TYPE_CHECKING:
     from qpsvm.estimators.progress import Bar
@@ -33,7 +34,7 @@ Result = TypeVar("Result")
 _EXACT_BOUNDS = ("auto", "smo")  # Other solvers' answers are polished, to find the support vectors.
 _TASK_SECONDS = 5e-4  # What Python spends on any task, holding the GIL.
 _WORTH_SHARING = 0.03  # Seconds. Starting and collecting joblib's workers takes about 0.01.
-_THOROUGH_ROWS, _THOROUGH_TOL, _THOROUGH_STEPS = 200, 1e-8, 10  # The last is for each constraint.
+_THOROUGH_ROWS, _THOROUGH_TOL, _THOROUGH_STEPS = 200, 1e-8, 50  # The last is for each constraint.
 _BATCHES = 8  # For each worker. A batch is pickled as one, so its tasks share one copy of X.
 
 
@@ -62,10 +63,11 @@ class Watch:
     def __reduce__(self) -> tuple[Any, ...]:
         return Watch, ()  # Other processes draw nothing, and joblib ends them itself.
 
-    def __call__(self, step: Step) -> bool:
+    def __call__(self, step: Step) -> None:
+        if self.abandoned:  # Asking the solver to stop would leave it verifying its answer.
+            raise CancelledError
         if self.bar is not None:
             self.bar.show(step)
-        return self.abandoned
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def thread_count(n_jobs: int | None) -> int:
 def solve_all(
     tasks: Tasks, run: Run, starts: Sequence[Floats | None] | None = None
 ) -> list[Machine]:
-    """One machine a task. A start is any beta over the task's rows, such as an earlier machine's."""
+    """One machine a task. A start is any beta over the task's rows, such as a machine's."""
     small = len(tasks.gram) <= _THOROUGH_ROWS and run.tol > _THOROUGH_TOL
     if small and type(run.solver) is Auto and run.max_iter is None:
         run = replace(run, solver=_Thorough())
@@ -135,7 +137,9 @@ def _solve(
     try:
         return Machine.of(run.solve(problem, start), keep_w, run.tol)
     except NotSeparableError as error:  # Give the witness a weight for every training row.
-        raise NotSeparableError(np.bincount(task.rows, error.weights, len(task.gram))) from None
+        weights = np.zeros(len(task.gram))
+        weights[task.rows] = error.weights
+        raise NotSeparableError(weights) from None
 
 
 def for_each(
@@ -200,7 +204,7 @@ def _workers(tasks: Tasks, n_jobs: int | None, threads: int) -> int:
     backend, configured = joblib.parallel.get_active_backend(prefer="threads")
     if backend.nesting_level and threading.current_thread() is not threading.main_thread():
         return 1  # In one of joblib's threads, whose siblings are using the other cores.
-    if not backend.uses_threads:
+    if not getattr(backend, "uses_threads", False):
         return int(min(len(tasks), backend.effective_n_jobs(n_jobs or configured or -1)))
     balanced = max(seconds) * threads < compiled
     # A user's own kernel function may not be safe to call from two threads.

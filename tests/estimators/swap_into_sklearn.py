@@ -33,7 +33,7 @@ EXEMPT = {
         "LIBSVM's fault: it expects fit to accept a kernel that returns 1 x 1 values for 2 rows"
     ),
     r"test_n_iter_libsvm\[42-4-NuSVC": (
-        "LIBSVM's fault: for one pair the best w is zero, and it divides by a margin of rounding size"
+        "LIBSVM's fault: for one pair the best w is zero, and it divides by a spurious margin"
     ),
     r"test_custom_kernel_not_array_input": (
         "its kernel indexes out of range unless both arguments are the whole training set; "

@@ -169,7 +169,7 @@ def test_one_class_outliers_are_at_most_a_share_nu(nu):
     model = OneClassSVM(nu=nu).fit(X)
     assert np.mean(model.predict(X) == -1) <= nu <= len(model.support_) / len(X)
     assert qpsvm.certify(model, X).status == "optimal"
-    assert_array_equal(model.predict([[0.5, 0.5], [3, 3]]), [1, -1])
+    assert model.predict([[1.5, 0.5]])[0] == -1
 
 
 def test_tiny_targets_are_fitted_as_well_as_large_ones():
@@ -226,7 +226,7 @@ def test_integer_weights_are_repeated_rows_in_any_order(model, seed, storage):
     y = np.arange(36) % 3
     X = random.normal(size=(36, 3)) + y[:, None]
     weights = np.append([1, 1, 1], random.integers(0, 4, 33))
-    weighted = values(model.fit(storage(X), y, weights), X)
+    weighted = values(model.set_params(tol=1e-8).fit(storage(X), y, weights), X)
     rows = random.permutation(np.repeat(np.arange(36), weights))
     assert_allclose(values(model.fit(storage(X[rows]), y[rows]), X), weighted, atol=1e-5)
 

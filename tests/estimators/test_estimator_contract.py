@@ -22,7 +22,7 @@ NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
         qpsvm.SVC(tol=1e-10),
         qpsvm.SVC(tol=1e-10, multiclass="ovr"),
         qpsvm.SVC(tol=1e-10, kernel="linear"),
-        qpsvm.NuSVC(tol=1e-10, nu=0.3),  # The weighted checks' classes allow nu up to 0.35.
+        qpsvm.NuSVC(tol=1e-10, nu=0.35),  # The weighted checks' classes allow nu up to 0.35.
         qpsvm.SVR(tol=1e-10),
         qpsvm.NuSVR(tol=1e-10),
         qpsvm.OneClassSVM(tol=1e-10),

@@ -48,7 +48,7 @@ def test_wide_csr_with_unsorted_int64_indices_is_neither_changed_nor_densified(e
     random = np.random.default_rng(0)
     labels = np.arange(240) % 3
     narrow = random.uniform(1, 2, (240, 12)) * (random.uniform(size=(240, 12)) < 0.5)
-    narrow[:, 0] += labels
+    narrow[:, 0] += 2 * labels
     stored = sparse.csr_array(narrow)
     indices = (11 - stored.indices.astype(np.int64)) * 100_000  # Dense, this would be 2 GB.
     wide = sparse.csr_array((stored.data, indices, stored.indptr.astype(np.int64)))
@@ -82,11 +82,11 @@ def test_feature_names_are_kept_and_checked():
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_kernel_objects_callables_and_matrices_agree(estimator):
     kernel, Z = qpsvm.RBF(0.01) + 1e-3 * qpsvm.Linear(), X[::7] + 1
-    expected = values(estimator(kernel=kernel).fit(X, y), Z)
-    function = estimator(kernel=lambda A, B: kernel(A, B)).fit(X, y)
+    expected = values(estimator(tol=1e-8, kernel=kernel).fit(X, y), Z)
+    function = estimator(tol=1e-8, kernel=lambda A, B: kernel(A, B)).fit(X, y)
     assert_allclose(values(function, Z), expected, atol=1e-5)
     for name in "precomputed", qpsvm.Precomputed():
-        matrix = estimator(kernel=name).fit(kernel(X), y)
+        matrix = estimator(tol=1e-8, kernel=name).fit(kernel(X), y)
         assert_allclose(values(matrix, kernel(Z, X)), expected, atol=1e-5)
 
 

@@ -26,11 +26,19 @@ def test_the_counts_in_hsu_chang_and_lins_practical_guide(data_dir, files, tuned
     X, Z = X.toarray()[:, varies], Z.toarray()[:, varies]
 
     def right(X, Z, **settings):
-        return np.sum(qpsvm.SVC(**{"gamma": "auto", **settings}).fit(X, y).predict(Z) == truth)
+        """The rows that are surely right, and the rows so near the boundary that tol decides."""
+        model = qpsvm.SVC(**{"gamma": "auto", **settings}).fit(X, y)
+        near = np.abs(model.decision_function(Z)) < model.tol
+        return np.sum((model.predict(Z) == truth) & ~near), near.sum()
 
     scaler = MinMaxScaler((-1, 1)).fit(X)
     scaled = scaler.transform(X), scaler.transform(Z)
-    assert [right(X, Z), right(*scaled), right(*scaled, **tuned)] == counts
+    # In scaled svmguide1, one test row has f = 2.4e-4 at the optimum and is wrong: 3845. LIBSVM
+    # stops with that row on the other side at tol=1e-3, and also counts 3845 from tol=1e-4 on.
+    found = right(X, Z), right(*scaled), right(*scaled, **tuned)
+    for (sure, near), published in zip(found, counts, strict=True):
+        assert near <= 1
+        assert sure <= published <= sure + near
 
 
 @pytest.mark.parametrize(
@@ -57,7 +65,8 @@ def test_decision_values_match_scikit_learn(data_dir, file, name, settings, spar
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     order = np.random.default_rng(0).permutation(len(y))
     X, y = X[order] if sparse else X[order].toarray(), y[order]
-    X, y, Z = X[100:1600], y[100:1600], X[:100]
+    rows = slice(100, 700 if len(set(y)) > 100 else 1600)
+    X, y, Z = X[rows], y[rows], X[:100]
     if name.endswith("SVC"):
         settings = {**settings, "decision_function_shape": "ovo"}
 

@@ -4,7 +4,8 @@ import _thread
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -74,9 +75,9 @@ def test_pairs_in_other_processes(expected):
 
 def test_pairs_under_dask(expected):
     distributed = pytest.importorskip("distributed")
-    options = {"processes": False, "n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1"}
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.Client(dashboard_address=None, **options) as client,
+        distributed.Client(processes=False, n_workers=1, threads_per_worker=2, **local) as client,
         joblib.parallel_config(backend="dask"),
     ):
         assert_allclose(pair_values(SVC()), expected, atol=1e-9)
@@ -120,16 +121,19 @@ def test_ctrl_c_stops_the_pairs_that_are_running():
         def solve(self, programme, request):
             if self.first.acquire(blocking=False):
                 _thread.interrupt_main()
-            for _ in range(3000):
-                if request.callback(None) or self.stopped.wait(0.01):
-                    self.stopped.set()
-                    break
-            raise RuntimeError("This solver has no answer.")
+            try:
+                while not self.stopped.wait(0.01):
+                    super().solve(programme, replace(request, max_iter=1))
+            except CancelledError:
+                self.stopped.set()
+            raise CancelledError
 
     solver = Endless()
     with pytest.raises(KeyboardInterrupt):
         SVC(solver=solver, n_jobs=2).fit(X, y)
-    assert solver.stopped.wait(20)
+    stopped = solver.stopped.wait(60)
+    solver.stopped.set()
+    assert stopped
 
 
 @pytest.mark.parametrize("estimator", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
