@@ -11,10 +11,13 @@ import typer
 from qpsvm import __version__
 from qpsvm.cli.compare import compare
 from qpsvm.cli.explain import explain
+from qpsvm.cli.export import export
+from qpsvm.cli.predict import predict
 from qpsvm.cli.printing import note
+from qpsvm.cli.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (compare, explain):
+for command in (train, predict, compare, explain, export):
     app.command()(command)
 
 

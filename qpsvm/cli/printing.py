@@ -13,7 +13,9 @@ _MOST_NAMES = 12
 
 def plain(text: object) -> str:
     """Text on one line, with the characters that a terminal would obey written as escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def note(text: str) -> None:
@@ -59,6 +61,14 @@ def data_facts(path: object, summary: dict[str, Any]) -> list[tuple[str, object]
         ("One-hot", some(summary["text_columns"])),
         ("Dropped", some(f"{name} ({reason})" for name, reason in dropped.items())),
     ]
+
+
+def score_text(score: dict[str, float]) -> str:
+    """An accuracy, or the errors of a regression, for reading."""
+    styles = {"accuracy": "accuracy {:.2%}", "r2": "R2 {:.4f}", "rmse": "RMSE {:.6g}"}
+    styles |= {"mae": "mean absolute error {:.6g}", "balanced_accuracy": "balanced accuracy {:.2%}"}
+    text = ", ".join(style.format(score[name]) for name, style in styles.items() if name in score)
+    return text + (", {correct:,} of {rows:,}".format(**score) if "correct" in score else "")
 
 
 @contextmanager

@@ -1,0 +1,100 @@
+"""From a loaded model and a data file to named columns of results."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_outlier_detector, is_regressor
+
+from qpsvm.cli.printing import note, working
+from qpsvm.cli.scoring import score_of
+from qpsvm.io.atomic import replacing
+from qpsvm.io.dataset import Dataset
+from qpsvm.io.pipelines import FilePipeline, for_files
+from qpsvm.io.ranges import RangeScaler
+
+Columns = dict[str, list[Any]]
+
+_FORMULA = re.compile(r"(?![-+][\d.]+([eE][-+]?\d+)?\Z)\s*[-+=@]")  # A signed number is not one.
+
+
+def read_for(
+    model: Any, file: Path, target: str | None, options: dict[str, Any]
+) -> tuple[FilePipeline, Dataset]:
+    """The model as a pipeline, and the file read to match it."""
+    pipeline = for_files(model, target=target)
+    layout = pipeline[0].layout_
+    if target and layout.target != target:
+        raise ValueError(f"The model's target is {layout.target!r}. Leave out --target.")
+    data = pipeline[0].read(file, **options)
+    if data.format == "LIBSVM" and data.columns[-1] == 0 and layout.first_index == 1:
+        # Unless the model knows how its features were numbered, index 0 is its first.
+        pipeline = for_files(model, first_index=0)
+        data = data if pipeline[0].layout_.first_index else pipeline[0].read(file, **options)
+    if target and data.target is None:
+        raise ValueError(
+            f"{file}: has no target {target!r}. Check the name, or leave out --target."
+        )
+    return pipeline, data
+
+
+def uses_range_file(pipeline: FilePipeline) -> bool:
+    return isinstance(pipeline[0], RangeScaler)
+
+
+def predictions(
+    pipeline: FilePipeline, data: Dataset, decision_values: bool, probabilities: bool
+) -> tuple[Columns, dict[str, float] | None]:
+    """The columns to show, and the score if the file has a target."""
+    estimator, Z = pipeline.bind(data)
+    if probabilities and not hasattr(estimator, "predict_proba"):
+        raise ValueError("This model has no probabilities. Train a classifier with --probability.")
+    if estimator is not pipeline[-1] and data.format != "LIBSVM":
+        unseen = np.count_nonzero(abs(Z[:, pipeline[0].n_features_out_ :]).sum(axis=1))
+        note(f"Warning: {unseen:,} of {data.n_rows:,} rows have values that training never saw.")
+    layout = data.layout if is_classifier(estimator) else replace(data.layout, labels=[])
+    labels = layout.spell(getattr(estimator, "classes_", []))
+    extra: Columns = {}
+    with working("predicting"):
+        predicted = estimator.predict(Z)
+        if decision_values and not is_regressor(estimator):
+            names, values = _decisions(estimator, Z, labels)
+            extra |= zip(names, values.T.tolist(), strict=True)
+        if probabilities:
+            values = estimator.predict_proba(Z)
+            predicted = estimator.classes_[values.argmax(axis=1)]
+            extra |= zip((f"probability {c}" for c in labels), values.T.tolist(), strict=True)
+    shown = layout.spell(predicted) if labels else predicted.tolist()
+    truth: Any = data.target
+    if truth is None or (is_outlier_detector(estimator) and not set(truth.tolist()) <= {-1, 1}):
+        score = None
+    else:
+        score = score_of(layout.spell(truth) if labels else truth, shown, is_regressor(estimator))
+    return {"prediction": shown} | extra, score
+
+
+def _decisions(estimator: Any, Z: Any, labels: list[str]) -> tuple[list[str], Any]:
+    """Each machine's name and f(x). A pair's is positive for its first class."""
+    scheme = estimator.model_.scheme
+    if scheme == "single":
+        return ["decision"], estimator.decision_function(Z)[:, None]
+    if scheme == "ovr":
+        return [f"decision {label}" for label in labels], estimator.decision_function(Z)
+    values = estimator.set_params(decision_function_shape="ovo").decision_function(Z)
+    return [f"decision {a} vs {b}" for a, b in combinations(labels, 2)], values
+
+
+def write_csv(columns: Columns, path: Path) -> None:
+    """A header and a line a row. A label that a spreadsheet would run starts with '."""
+    first, *others = columns.values()
+    inert = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in first]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([columns, *zip(inert, *others, strict=True)])
+    content = text.getvalue()
+    with replacing(path) as stream:  # Excel takes a file for UTF-8 only if it has the mark.
+        stream.write(content.encode("ascii" if content.isascii() else "utf-8-sig"))
