@@ -1,4 +1,4 @@
-"""Names for the array types used throughout the package."""
+"""Names for the array types used throughout the package, and a typed sum by index."""
 
 from typing import Any, TypeAlias
 
@@ -15,3 +15,8 @@ Matrix: TypeAlias = Any
 
 Data: TypeAlias = Any
 """The rows a kernel compares: a `Matrix` or, for a callable kernel, a list of any objects."""
+
+
+def totals(index: Indices, values: Floats, length: int = 0) -> Floats:
+    """The sum of the values that have each index, for at least `length` indices."""
+    return np.asarray(np.bincount(index, values, length), float)

@@ -1,10 +1,12 @@
 """Checking and handling rows of data: dense, sparse, or a list of arbitrary objects."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices, Matrix
+from qpsvm.kernels.threads import spread
 
 
 def is_sparse(X: Any) -> bool:
@@ -43,6 +45,24 @@ def originals(X: Matrix, rows: Indices) -> Indices:
     different = copies[(X[rows[copies]] != X[rows[original[copies]]]).sum(axis=1) > 0]
     original[different] = different
     return original
+
+
+def middle(X: Matrix) -> Floats | None:
+    """A point amid the rows, if there is one from which they are no less sparse."""
+    n, d = X.shape
+    if n == 0:
+        return None
+    if not is_sparse(X):
+        sample = X[:: 1 + n // 1000]
+        return np.asarray(np.add.reduce(sample) / len(sample))
+    if np.diff(X.indptr).min() == 0 or not (full := np.bincount(X.indices, minlength=d) == n).any():
+        return None
+    return np.where(full, np.bincount(X.indices, X.data, d) / n, 0.0)
+
+
+def minus(X: Matrix, point: Floats) -> Matrix:
+    """A sparse X with `point` taken from each row."""
+    return X - as_csr(np.ones((X.shape[0], 1))) @ as_csr(point[None])
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -86,7 +106,11 @@ def as_collection(X: Any) -> Data:
 
 def _check_finite(X: Matrix) -> None:
     values = X.data if is_sparse(X) else X.ravel()
-    if np.isfinite(np.einsum("i->", values)):
+    sums: list[float] = []
+    spread(
+        lambda a, b: sums.append(np.einsum("i->", values[a:b])), len(values), 5e-11 * len(values)
+    )
+    if math.isfinite(sum(map(float, sums))):
         return
     bad = np.flatnonzero(~np.isfinite(values))
     if bad.size == 0:

@@ -55,7 +55,9 @@ class Expansion:
             span = slice(start, start + step)
             block = Z if step >= n else Z[span]
             if isinstance(self.kernel, Precomputed):
-                parts = [block[:, self.vectors[columns]] @ weights.T for columns, weights in terms]
+                parts = [
+                    _weigh(block, self.vectors[columns], weights) for columns, weights in terms
+                ]
             else:
                 parts, errors[span] = self._evaluate(block, terms, precision, threads)
             for part, first, last in zip(parts, edges, edges[1:], strict=False):
@@ -92,3 +94,12 @@ class Expansion:
         rows, threads = np.arange(count(Z)), threads or usable_cores()
         parts = [evaluator.product(rows, *term, precision, threads) for term in terms]
         return parts, errors
+
+
+def _weigh(matrix: Floats, columns: Indices, weights: Floats) -> Floats:
+    """matrix[:, columns] @ weights.T. Past a few columns, reading whole rows is quicker."""
+    if 8 * len(columns) < matrix.shape[1]:
+        return np.asarray(matrix.take(columns, axis=1) @ weights.T)
+    whole = np.zeros((matrix.shape[1], len(weights)))
+    np.add.at(whole, columns, weights.T)
+    return np.asarray(matrix @ whole)

@@ -28,9 +28,12 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, usable_cores() - 1), thread_name_prefix="qpsvm")
 
 
-def spread(task: Callable[[int, int], None], size: int, seconds: float, threads: int) -> None:
+def spread(
+    task: Callable[[int, int], None], size: int, seconds: float, threads: int | None = None
+) -> None:
     """Call task(first, last) on ranges that cover range(size), about `seconds` of work in all."""
-    threads = max(1, min(threads, int(seconds / _SHORTEST_SHARE)))
+    shares = int(seconds / _SHORTEST_SHARE)
+    threads = min(threads or usable_cores(), shares) if shares > 1 else 1
     count = min(size, threads * (1 + int(seconds / threads / _LONGEST_PIECE)))
     if count <= 1:
         task(0, size)

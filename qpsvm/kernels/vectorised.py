@@ -12,7 +12,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix, Precision
 from qpsvm.kernels import tiles
-from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse
+from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse, middle, minus
 from qpsvm.kernels.evaluators import Evaluator, FunctionEvaluator
 from qpsvm.kernels.functions import RBF, Kernel, Linear, Polynomial, Sigmoid
 from qpsvm.kernels.simd import VECTOR_BYTES, aligned
@@ -53,7 +53,8 @@ class Side:
     """One side's rows, shifted and rescaled as a kernel's form needs, in either precision."""
 
     def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None) -> None:
-        self.X, self.origin = X, origin
+        self.origin = origin
+        self.X = minus(X, origin) if is_sparse(X) and origin is not None else X
         self.curve, self.degree, self.scale, self.constant = _FORMS[type(kernel)](kernel)
         self._rows: dict[Precision, tiles.Rows] = {}
         self._norms: dict[Precision, Floats] = {}
@@ -156,7 +157,7 @@ class VectorEvaluator(Evaluator):
     ) -> None:
         """`operand` is the weights of a sum, or the block to store into."""
         precision, size = operand.dtype.type, operand.itemsize
-        left, right = self.left.rows(precision), self.right.rows(precision)  # type: ignore[arg-type]
+        left, right = self.left.rows(precision), self.right.rows(precision)
         curve, degree, lanes = self.right.curve, self.right.degree, VECTOR_BYTES // size
         if self.sparse:
             chunk = tiles.SPARSE_VECTORS * lanes
@@ -212,16 +213,14 @@ class VectorEvaluator(Evaluator):
 def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
     """The fastest accurate evaluator of K(x_i, x_j).
 
-    RBF is unchanged by moving the origin, so dense rows are centred to avoid cancellation.
+    RBF is unchanged by moving the origin, so its rows are centred to avoid cancellation.
     With `centre`, so are those of a linear kernel, which does change K.
     """
     if type(kernel) not in _FORMS:
         return FunctionEvaluator(kernel, X)
     X = best_storage(X)
     movable = isinstance(kernel, RBF) or (centre and isinstance(kernel, Linear))
-    sample = X[:: 1 + X.shape[0] // 1000] if movable and not is_sparse(X) else ()
-    origin = np.add.reduce(sample) / len(sample) if len(sample) else None
-    evaluator = VectorEvaluator(kernel, Side(kernel, X, origin))
+    evaluator = VectorEvaluator(kernel, Side(kernel, X, middle(X) if movable else None))
     if isinstance(kernel, RBF) and not evaluator.right.largest < 1e5:
         return FunctionEvaluator(kernel, X)  # |x|^2 + |z|^2 - 2 x.z would lose too many digits.
     if not evaluator.largest_value < 1e140:

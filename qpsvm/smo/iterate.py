@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Mask, Precision
+from qpsvm.arrays import Floats, Indices, Mask, Precision, totals
 from qpsvm.kernels.cache import RowCache
 from qpsvm.qp.programme import Programme
 from qpsvm.smo.scans import extremes, mark_worst
@@ -117,7 +117,7 @@ class Iterate:
         """gram[rows, the rows of the moved constraints] @ step"""
         p, columns = self.programme, self.programme.row[moved]
         if p.repeats_rows:
-            merged = np.bincount(columns, step)
+            merged = totals(columns, step)
             columns = np.flatnonzero(merged)
             step = merged[columns]
         if not self.caches:

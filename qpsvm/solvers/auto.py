@@ -31,7 +31,7 @@ class _WatchedPairSteps(PairSteps):
             from qpsvm.solvers.newton import has_feature_space, step_seconds
 
             passes = 1 if has_feature_space(p) else min(5, 1 + len(p) // 1000)  # Of working sets.
-            newton = passes * _NEWTON_STEPS * step_seconds(p, np.count_nonzero(iterate.free()))
+            newton = passes * _NEWTON_STEPS * step_seconds(p, int(iterate.free().sum()))
             if self.seconds > newton:
                 raise _Crawling(iterate.all_betas())
         move = super().improve(iterate, goal, max_iter)

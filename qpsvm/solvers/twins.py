@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, totals
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Step
 
@@ -29,7 +29,7 @@ def solve_merged(
     place[order] = np.cumsum(leads) - 1
     first: Indices = order[leads]
     merged = Programme(
-        p.gram, keys[-1][first], p.sign[first], p.target[first], np.bincount(place, p.cap),
+        p.gram, keys[-1][first], p.sign[first], p.target[first], totals(place, p.cap),
         p.ridge[first], p.group[first], p.total, p.fixed_scale,
     )  # fmt: skip
     before = np.cumsum(p.cap[order]) - p.cap[order]
@@ -47,7 +47,7 @@ def solve_merged(
             replace(step, beta=split(step.beta), working_set=first[step.working_set])
         )
 
-    start = None if request.start is None else merged.feasible(np.bincount(place, request.start))
+    start = None if request.start is None else merged.feasible(totals(place, request.start))
     answer = solve(merged, replace(request, start=start, callback=request.callback and report))
     values = None if answer.values is None else answer.values[place]
     return replace(answer, beta=split(answer.beta), values=values)
