@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
 from qpsvm.smo.iterate import Iterate
