@@ -101,23 +101,23 @@ def leave_one_out(folder):
 
 
 def share_added(problem, solver, form):
-    """The seconds inside cvxpy.Problem.solve, and all the rest as a share of those."""
-    inside, solve = [], cp.Problem.solve
+    """CVXPY's seconds to compile, solve and unpack, and all the rest as a share of those."""
+    inside, run = [], qpsvm.Cvxpy._run
 
-    def watched(*arguments, **options):
+    def watched(*arguments):
         started = time.perf_counter()
         try:
-            return solve(*arguments, **options)
+            return run(*arguments)
         finally:
             inside.append(time.perf_counter() - started)
 
-    with patch.object(cp.Problem, "solve", watched):
+    with patch.object(qpsvm.Cvxpy, "_run", watched):
         solution, seconds = timed(problem.solve, solver, form=form)
     return sum(inside), seconds / sum(inside) - 1, solution.status
 
 
 def overhead(folder):
-    print("Target: at most 30% added to the time inside cvxpy.Problem.solve.")
+    print("Target: at most 30% added to CVXPY's own time to compile, solve and unpack.")
     for linear in (True, False):
         problem, small = (declare(MAGIC, folder, rows, linear) for rows in (1000, 300))
         for solver in ("osqp", "ecos", "clarabel"):

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numba.core.event import install_timer
 
 from qpsvm.errors import NotConvexError, NotSeparableError, TooLargeError, UnsupportedError
@@ -122,7 +121,7 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
     """Load what the route needs, and raise `TooLargeError` if it would overrun the time limit.
 
     CVXPY's solvers cannot all be interrupted. So they are timed on samples that double in size,
-    and the growth between the last two is carried forward to the full size.
+    and the time is carried forward to the full size. Only a long run's own growth is trusted.
     """
     from qpsvm.formulations import check_declarable
     from qpsvm.solvers.cvxpy_route import Cvxpy
@@ -136,11 +135,13 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
     for halvings in range(int(math.log2(n / _PILOT_ROWS)), 0, -1):
         size = n >> halvings
         seconds = _trial_seconds(problem, size, route, time_limit, polish=False)
-        growth = float(np.clip(seconds / previous, 2, 8))  # Between linear and cubic.
+        growth = 2.0 if problem.gram.is_linear else 4.0  # That of the declaration's size.
+        if seconds > time_limit / 10:
+            growth = min(max(growth, seconds / previous), 8.0)
         if seconds > _MEASURABLE and (expected := seconds * growth**halvings) > time_limit:
             raise TooLargeError(
-                f"Would take about {float(f'{expected:.2g}'):,g} s, judging by {size:,} of the "
-                f"rows; the time limit is {time_limit:g} s."
+                f"Would take about {float(f'{expected:.2g}'):,g} s or more, judging by {size:,} "
+                f"of the rows; the time limit is {time_limit:g} s."
             )
         previous = seconds
 

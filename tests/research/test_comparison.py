@@ -97,7 +97,7 @@ def test_a_route_that_would_overrun_is_never_started(monkeypatch):
     monkeypatch.setattr(routes, "_trial_seconds", lambda _, size, *a, **k: (size / 400) ** 3)
     X = np.random.default_rng(0).normal(size=(3200, 2))
     comparison = qpsvm.compare(qpsvm.SoftMargin(X, X[:, 0] > 0), "ecos", forms="dual")
-    assert comparison.rows[0].note.startswith("Would take about 510 s, judging by 400")
+    assert comparison.rows[0].note.startswith("Would take about 510 s or more, judging by 800")
     assert not comparison.agree
 
 
