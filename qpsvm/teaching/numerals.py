@@ -67,7 +67,7 @@ def _fraction(size: float) -> Fraction | None:
 
 
 def _closed_form(size: float) -> str | None:
-    if size >= 1e4:
+    if not 1e-4 < size < 1e4:
         return None
     if (ratio := _fraction(size)) is not None:
         is_decimal = ratio.denominator % 5 == 0 and 1000 % ratio.denominator == 0

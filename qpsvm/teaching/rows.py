@@ -24,9 +24,9 @@ def dimension(problem: Problem) -> int | None:
     return int(source.shape[1])
 
 
-def coordinates(problem: Problem, rows: Indices) -> Floats:
-    """The rows as a dense array, of shape (len(rows), d)."""
-    return dense(problem.gram.data(rows))
+def coordinates(problem: Problem, rows: Indices, features: int | None = None) -> Floats:
+    """The rows as a dense array: all their features, or the first few."""
+    return dense(problem.gram.data(rows)[:, :features])
 
 
 def kernel_block(problem: Problem, rows: Indices) -> Floats:

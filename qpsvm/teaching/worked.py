@@ -32,8 +32,9 @@ class Names:
 def closeness(solution: Solution) -> float:
     """How near a row must be to its margin to count as on it, in the programme's units."""
     certificate = solution.certificate
-    scale = solution.problem.programme.scale(solution.point.intercepts)
-    return max(1e-9 * scale, 2 * min(certificate.kkt_violation, certificate.tol), 1e-14)
+    p, point = solution.problem.programme, solution.point
+    scale, zero = p.scale(point.intercepts), p.zero_level(point.beta)
+    return max(1e-9 * scale, 2 * min(certificate.kkt_violation, certificate.tol), zero, 1e-14)
 
 
 class Worked:
@@ -63,6 +64,7 @@ class Worked:
         self.shows_w = self.linear and self.d is not None and self.d <= _WRITTEN_FEATURES
 
         self.tolerance, self.scale = closeness(solution), problem.decision_scale(point)
+        self._dust = max(1e-11 * np.abs(point.values).max(), p.zero_level(point.beta))
         self.alpha = p.sign * point.beta
         self.shortfall = np.where(np.abs(point.shortfall) <= self.tolerance, 0, point.shortfall)
         self.slack = np.maximum(self.shortfall, 0)
@@ -70,14 +72,14 @@ class Worked:
         self.b = float(self.tidy(np.array(solution.intercept * self.scale)))
         self.norm = math.sqrt(max(point.squared_norm, 0.0))
         """|w|"""
-        self.flat = bool(np.ptp(point.values) <= 1e-12 * np.abs(p.target).max()) and (
-            problem.balanced or not self.norm
-        )
+        rounding = p.zero_level(point.beta) * self.alpha.sum()
+        constant = problem.balanced and np.ptp(point.values) <= 1e-12 * np.abs(p.target).max()
+        self.flat = bool(constant or abs(point.squared_norm) <= rounding)
         """Whether w is zero."""
 
     def tidy(self, values: Floats) -> Floats:
         """Values of f, with rounding error around zero removed."""
-        return np.where(np.abs(values) <= 1e-11 * np.abs(self.point.values).max(), 0.0, values)
+        return np.where(np.abs(values) <= self._dust, 0.0, values)
 
     @cached_property
     def w(self) -> Floats:

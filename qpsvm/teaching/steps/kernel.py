@@ -66,7 +66,7 @@ def _explicit(work: Worked) -> Iterator[Block]:
         X, rows = np.array(XOR_POINTS, float), np.arange(len(XOR_POINTS))
         source = "four points of the plane"
     else:
-        X = coordinates(work.problem, rows)[:, : 3 if own else 2]
+        X = coordinates(work.problem, rows, 3 if own else 2)
         source = "the first two features of your rows" if X.shape[1] < d else "your rows"
     number = Numerals(exact=bool((X * 2 % 1 == 0).all()), digits=4)
     names, roots, features = polynomial_features(kernel, X)

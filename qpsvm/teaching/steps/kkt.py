@@ -58,7 +58,7 @@ def _roles(work: Worked) -> tuple[Indices, Indices, list[str]]:
         return chosen, role, ["inside the tube", "on its edge", "outside the tube"]
     if not work.classifies:
         return chosen, role, ["inside the region", "on the boundary", "outlier"]
-    role[((work.f > 0) != (work.programme.sign > 0)) & (role == 2)] = 3
+    role[(work.score < 0) & (role == 2)] = 3
     return (
         chosen,
         role,

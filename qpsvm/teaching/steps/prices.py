@@ -36,14 +36,14 @@ def shadow_prices(work: Worked) -> Iterator[Block]:
             else ""
         )
     )
-    size = work.programme.scale(work.point.intercepts) or 1.0
+    size = 1.0 if work.flat else work.programme.scale(work.point.intercepts) or 1.0
     delta = 10.0 ** (math.floor(math.log10(size)) - 3)
     chosen, rows, holds = _chosen(work), [], True
     base = with_constraint_moved(work.solution, 0, 0.0)
     for k in chosen:
         looser, tighter = (with_constraint_moved(work.solution, k, d) for d in (-delta, delta))
         if any(c.status is not Status.OPTIMAL for c in (base, looser, tighter)):
-            yield "Solving this problem again takes too long to test that here."
+            yield "The moved problems were not solved accurately enough, in a few seconds, to test this."
             return
         below, above = _slope(looser, base, delta), _slope(base, tighter, delta)
         # Multipliers that leave a gap are prices only to within gap / delta.
