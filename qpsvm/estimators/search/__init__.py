@@ -2,7 +2,8 @@
 
 plan        groups the candidates: by their transformers, and then into paths along C
 folds       splits the data, and fits each group's transformers inside each fold
-fitting     solves a path on one fold, each C starting from the one before
+fitting     fits a path on one fold, on a kernel matrix that is `held` if that pays
+continuation    gets from each C to the next, at large C through `follower` and `pivots`
 foresight   gives the decision values of a whole path from one pass over the kernel
 scoring     calls the scorers
 cells       fits and scores one path on one fold: a job

@@ -28,7 +28,8 @@ def evaluate(fold: Fold, path: Path, judge: Judge, threads: int, watch: Watch) -
     if not fits_in_stages(last_step, fold.training):
         return [_alone(last_step, own, fold, judge) for own in cells if not watch.abandoned]
 
-    warm, results, fitted = WarmFits(last_step, fold.training, threads, watch), [], []
+    warm = WarmFits(last_step, fold.training, len(cells), threads, watch)
+    results, fitted = [], []
     for own in cells:
         if watch.abandoned:
             return []

@@ -34,7 +34,7 @@ class Workers:
     def of(cls, n_jobs: int | None, pre_dispatch: int | str, thread_safe: bool) -> Workers:
         backend, configured = joblib.parallel.get_active_backend(prefer="threads")
         wanted = n_jobs or configured
-        if not backend.uses_threads:
+        if not getattr(backend, "uses_threads", False):
             return cls(backend.effective_n_jobs(wanted or -1), 1, pre_dispatch)
         if wanted is None and backend.nesting_level:  # Sibling jobs are using the other cores.
             return cls(1, 1, pre_dispatch)

@@ -13,7 +13,9 @@ from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.model import Model, plain_if_small
 from qpsvm.estimators.parameters import check_parameters
+from qpsvm.estimators.search.continuation import Continuation
 from qpsvm.estimators.search.folds import Sample
+from qpsvm.estimators.search.held import held_if_useful
 from qpsvm.estimators.search.plan import Parameters
 from qpsvm.estimators.solving import Run, Watch, for_each, solve_all
 from qpsvm.estimators.tasks import Machine, Task
@@ -31,9 +33,9 @@ def fits_in_stages(estimator: object, training: Sample) -> bool:
 class WarmFits:
     """The stages of `BaseSVM.fit`, with the data checked and the kernel bound only once."""
 
-    def __init__(self, svm: BaseSVM, training: Sample, threads: int, watch: Watch) -> None:
+    def __init__(self, svm: BaseSVM, training: Sample, cells: int, threads: int, watch: Watch) -> None:
         self.svm, self.training, self.threads, self.watch = svm, training, threads, watch
-        self.last: tuple[float, list[Machine]] | None = None
+        self.cells, self.continuation = cells, Continuation()
 
     @cached_property
     def X(self) -> Data:
@@ -46,7 +48,9 @@ class WarmFits:
     @cached_property
     def gram(self) -> Gram:
         rows = plain_if_small(self.X) if isinstance(self.svm.kernel, str) else self.X
-        return self.svm.gram(rows, self.svm.kernel_for(rows, self.weights))
+        gram = self.svm.gram(rows, self.svm.kernel_for(rows, self.weights))
+        gram.threads = self.threads
+        return held_if_useful(gram, self.cells, self.svm.cache_size)
 
     def vectors(self, support: Indices) -> Data:
         """These training rows, as a `Model` holds them."""
@@ -62,14 +66,11 @@ class WarmFits:
         """A cell's model. It is kept without its `vectors`, which would be most of a copy of X."""
         svm = self.variant(own)
         check_parameters(svm)
-        C = getattr(svm, "C", 1.0)
         run = replace(svm.run(), n_jobs=self.threads, verbose=False, watch=self.watch)
         tasks = svm.tasks(self.gram, self.training.y, self.weights)
-        starts = None
-        if self.last is not None and svm.max_iter == -1 and self.gram.mercer.holds:
-            ratio = C / self.last[0]
-            starts = [m.beta * (ratio if np.isfinite(ratio) else 1) for m in self.last[1]]
-        machines = solve_all(tasks, run, starts)
-        self.last = C, machines
+        if self.cells == 1 or run.max_iter is not None or not self.gram.mercer.holds:
+            machines = solve_all(tasks, run)  # Here the answer would depend on the start.
+        else:
+            machines = self.continuation.solve(tasks, run, getattr(svm, "C", 1.0))
         svm._warn_if_inaccurate(machines)
         return replace(svm._finish(tasks, machines, self.weights, run), vectors=None)
