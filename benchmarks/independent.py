@@ -131,6 +131,9 @@ def audit(case, solution, precision=np.longdouble):
     size = {"nu": rho, "one-class": abs(b)}.get(variant, 1.0)
     if regression:  # Half the range of the tube, which for nu-regression is of unknown width.
         size = np.ptp(y[u > 0]) / 2 * (2 if free_width else 1) + case.epsilon * (not free_width)
+    if variant == "nu-svr" and isinstance(case.kernel, qpsvm.Sigmoid):
+        # Where K is indefinite, f and its tube can be far wider than the targets.
+        size = max(size, np.ptp(y[u > 0]) / 2 + abs(highs[0] - lows[1]) / 2)
     zero = 100 * EPS * np.abs(K).max() * alpha.sum()
     if variant == "one-class" and max(size, violation) <= zero:
         violation = 0  # The optimum is f = 0, which has no size for a tolerance to follow.

@@ -12,6 +12,9 @@ class NotSeparableError(ValueError):
     and both classes' weighted means are the same point: one inside both convex hulls.
     """
 
+    problem: Any = None
+    """The `HardMargin` that raised this, for `qpsvm.explain`. It is not pickled."""
+
     def __init__(self, weights: Floats) -> None:
         super().__init__(
             "The classes are not separable with this kernel: their convex hulls share a point "

@@ -43,6 +43,8 @@ class Problem(Tabular, ABC):
 
     def __init__(self, X: Any, kernel: Any = None, sample_weight: Any = None) -> None:
         self.gram = X if isinstance(X, Gram) else Gram(kernel, X, centre=self.balanced)
+        if getattr(self.gram.source, "shape", (1, 1))[1] == 0:
+            raise ValueError("X has no columns.")
         self.sample_weight = as_weights(sample_weight, len(self.gram))
 
     @abstractmethod
@@ -210,13 +212,20 @@ class Problem(Tabular, ABC):
                 f"Solver {solver.name!r} has no form {form!r}; it solves {forms}."
             )
         steps: list[Step] = []
+
+        def watch(step: Step) -> object:
+            step = replace(step, kernel_evaluations=step.kernel_evaluations - evaluations)
+            if trace:
+                steps.append(step if len(p) <= _TRACED_BETAS else replace(step, beta=None))
+            return callback is not None and callback(step)
+
         request = Request(
             positive(tol, "tol"),
             form,
             None if start is None else self._start(start),
             None if max_iter is None else math.ceil(positive(max_iter, "max_iter")),
             math.inf if time_limit is None else started + positive(time_limit, "time_limit"),
-            _recording(steps, callback, len(p) <= _TRACED_BETAS) if trace else callback,
+            watch if trace or callback is not None else None,
             positive(cache_size, "cache_size"),
         )
         self.check_solvable()
@@ -253,13 +262,3 @@ class Problem(Tabular, ABC):
     def _rows(self) -> list[tuple[str, object]]:
         settings = [(name, getattr(self, name)) for name in self.parameters]
         return [("rows", len(self.gram)), ("kernel", self.kernel), *settings]
-
-
-def _recording(
-    steps: list[Step], callback: Callable[[Step], object] | None, keep_beta: bool
-) -> Callable[[Step], object]:
-    def record(step: Step) -> object:
-        steps.append(step if keep_beta else replace(step, beta=None))
-        return callback is not None and callback(step)
-
-    return record

@@ -8,6 +8,8 @@ import numpy as np
 
 from qpsvm.arrays import Floats
 
+MAX_PRICE = 1e100
+
 
 def as_column(values: Any, n: int, name: str) -> Any:
     """An array of shape (n,)."""
@@ -43,6 +45,12 @@ def as_weights(sample_weight: Any, n: int) -> Floats:
     if not weights.any():
         raise ValueError("All sample weights are zero: at least one must be non-zero.")
     return weights
+
+
+def check_price(C: Any, weights: Floats) -> None:
+    """Refuse a C that is not positive, or whose multipliers could overflow when squared."""
+    if positive(C, "C") * float(weights.max()) > MAX_PRICE:
+        raise ValueError(f"C times the largest row weight must be at most {MAX_PRICE:g}; C is {C}.")
 
 
 def positive(value: Any, name: str, most: float = math.inf, zero: bool = False) -> float:

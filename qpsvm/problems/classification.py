@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats
+from qpsvm.errors import NotSeparableError
 from qpsvm.problems.base import Problem
-from qpsvm.problems.checks import as_column, positive
+from qpsvm.problems.checks import as_column, check_price, positive
 from qpsvm.qp.certificate import Point, Status
 from qpsvm.qp.programme import Programme
 
@@ -69,10 +70,14 @@ class HardMargin(Classification):
     def check_solvable(self, point: Point | None = None) -> None:
         from qpsvm.problems.separability import check_separable
 
-        if point is None:
-            check_separable(self.programme)
-        elif point.certificate.primal == math.inf:  # The answer does not separate the classes.
-            check_separable(self.programme, suspicion=np.abs(point.beta))
+        try:
+            if point is None:
+                check_separable(self.programme)
+            elif point.certificate.primal == math.inf:  # The answer does not separate the classes.
+                check_separable(self.programme, suspicion=np.abs(point.beta))
+        except NotSeparableError as error:
+            error.problem = self
+            raise
 
 
 class SoftMargin(Classification):
@@ -102,7 +107,7 @@ class SoftMargin(Classification):
         super().check_parameters()
         if isinstance(self.C, float) and math.inf == self.C:
             raise ValueError("C must be finite. For C = inf, use HardMargin.")
-        positive(self.C, "C")
+        check_price(self.C, self.sample_weight)
         if self.loss not in ("hinge", "squared_hinge"):
             raise ValueError(f"loss must be 'hinge' or 'squared_hinge', got {self.loss!r}.")
 

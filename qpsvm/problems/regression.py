@@ -8,7 +8,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.problems.base import Problem
-from qpsvm.problems.checks import as_numbers, positive
+from qpsvm.problems.checks import as_numbers, check_price, positive
 from qpsvm.qp.programme import Programme
 
 
@@ -23,7 +23,7 @@ class Regression(Problem):
         self.check_parameters()
 
     def check_parameters(self) -> None:
-        positive(self.C, "C")
+        check_price(self.C, self.sample_weight)
 
     def _tube(self, epsilon: float, total: tuple[float, ...]) -> Programme:
         """With two totals, each side of the tube is a group."""

@@ -191,9 +191,11 @@ class Programme:
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.
 
-        This is 0 if there are targets. Without them, as in the nu and one-class variants, nothing
-        holds f away from zero, and w = 0 can be the optimum.
+        This is 0 if the targets differ. If not, as in the nu and one-class variants, nothing
+        holds f away from a constant, and w = 0 can be the optimum.
         """
-        if self.target.any():
+        targets = {end for span in self._target_ranges for end in span}
+        if len(targets) > 1:
             return 0.0
-        return float(self.gram.rounding(np.float64).max() * np.abs(beta).sum())
+        rounding = self.gram.rounding(np.float64).max() * np.abs(beta).sum()
+        return float(rounding + 4e-15 * abs(targets.pop()))

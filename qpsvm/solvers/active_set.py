@@ -69,6 +69,8 @@ class NewtonSteps(Strategy):
         return 2 * _MAX_STEPS + len(programme)
 
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
+        if _has_no_margin(iterate):
+            return Move(np.empty(0, np.intp), np.empty(0))
         free = iterate.free()
         count = int(np.count_nonzero(free))
         if count > 0.75 * MAX_BLOCK:
@@ -84,6 +86,14 @@ class NewtonSteps(Strategy):
         answer = solve_in(KernelSpace(part), request)
         programme.gram.evaluations += part.gram.evaluations
         return Move(working, answer.beta, max(1, answer.iterations))
+
+
+def _has_no_margin(iterate: Iterate) -> bool:
+    """Whether |w|^2 has vanished into rounding between two groups that no targets hold apart."""
+    p, beta = iterate.programme, iterate.all_betas()
+    if len(p.total) == 1 or p.target.any():
+        return False
+    return bool(-2 * iterate.objective <= p.zero_level(beta) * np.abs(beta).sum() / 2)
 
 
 def solve_in(space: Space, request: Request) -> Answer:
@@ -105,7 +115,8 @@ def solve_in(space: Space, request: Request) -> Answer:
         state.recentre(make_feasible=confirmed or ending)
         if confirmed or ending:
             found = state.candidate(request.tol)
-            higher = found.objective > best.objective + 1e-9 * abs(found.objective)
+            blur = 1e-9 * abs(found.objective) + state.objective_noise()
+            higher = found.objective > best.objective + blur
             if higher or found.violation < best.violation / 2:
                 idle = 0
             if higher or found.violation < best.violation or found.converged:
@@ -117,7 +128,9 @@ def solve_in(space: Space, request: Request) -> Answer:
             state.restart(best.beta)
         rho = max(floor, rho / (300 if confirmed and steps == 1 else 8))
         # Only a confirmed guess gives a feasible point, so insist on one when the end is near.
-        exact = rho < 1e3 * floor or (not confirmed and state.violation() < request.tol * scale)
+        exact = rho < 1e3 * floor or (
+            not confirmed and state.violation() < request.tol * p.scale(state.b)
+        )
     w = best.w if state.keeps_w else None
     return Answer(best.beta, Stop.CONVERGED if best.converged or not stop else stop, state.steps, w)
 
@@ -175,6 +188,12 @@ class _Stage:
             drifted = kkt_violation(p, beta, self.values + self.space.values(mismatch))
             violation, converged = max(violation, drifted), converged and drifted <= goal
         return _Candidate(beta, self.w, objective, violation, converged)
+
+    def objective_noise(self) -> float:
+        """The rounding error in `objective`, below which a gain is no progress."""
+        if self.keeps_w:
+            return 0.0
+        return self.p.noise(self.beta)[1] * float(np.linalg.norm(self.beta))
 
     def progress(self) -> tuple[float, float, Indices, int, Floats]:
         return self.objective(), self.violation(), self.free, self.p.gram.evaluations, self.beta

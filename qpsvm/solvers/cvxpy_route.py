@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import time
 import warnings
@@ -52,6 +53,7 @@ _DIALECTS = {
     "clarabel": _Dialect(
         1e-12, ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit"
     ),
+    "daqp": _Dialect(1e-11, ("primal_tol", "eta_prox"), "iter_limit"),
 }
 _STOPS = {cp.OPTIMAL: Stop.CONVERGED, cp.USER_LIMIT: Stop.ITERATIONS}
 
@@ -84,15 +86,16 @@ class Cvxpy(Solver):
         factored = request.form == "primal" or gram.is_linear or self.name == "ecos"
         matrix = formulations.factor(gram)[0] if factored else formulations.kernel_matrix(gram)
 
-        # Solvers misjudge badly scaled programmes as infeasible. Then try other units.
+        # Solvers misjudge badly scaled programmes as infeasible. Then try other units. They
+        # also throw away a good point that falls short of tight tolerances. Then ask for less.
         size, failure = float(np.abs(programme.target).max()) or 1.0, ""
         in_solver = 0.0
-        for unit in _units(programme, request.form, size):
+        for unit, slack in itertools.product(_units(programme, request.form, size), (1, 1e3)):
             problem = _declare(programme, request.form, matrix, factored, unit, size)
             try:
-                in_solver += self._run(problem, request)
-            except cp.SolverError:
-                failure = "It met numerical trouble"
+                in_solver += self._run(problem, replace(request, tol=slack * request.tol))
+            except cp.SolverError as error:
+                failure = str(error).partition(" Try another")[0].rstrip(".")
                 continue
             alpha, w, _ = formulations.read(problem)
             if alpha is None or not np.isfinite(alpha).all():
@@ -147,6 +150,8 @@ def _units(programme: Programme, form: str, size: float) -> list[float]:
     if not programme.is_capped:
         by_ridge = size / float(programme.ridge.mean()) if programme.has_ridge else by_kernel
         guesses = [min(by_kernel, by_ridge), size, by_ridge, math.sqrt(by_kernel * by_ridge)]
+        if not programme.has_ridge:  # A margin that is narrow for its data needs huge multipliers.
+            guesses += [by_kernel * 1e4**k for k in range(1, 5)]
     else:
         by_cap = float(programme.cap.mean())
         guesses = (

@@ -18,7 +18,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.kernels.data import dense, is_sparse
-from qpsvm.kernels.evaluators import sum_rows
+from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
 
 MAX_FEATURES = 2000

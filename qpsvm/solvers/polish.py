@@ -21,7 +21,8 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
     p, before = programme, point.certificate
     if not p.gram.mercer.holds:
         return point, "skipped: not convex"
-    start = p.feasible(point.beta)
+    dust = np.abs(point.beta) < 1e-13 * np.abs(point.beta).max()
+    start = p.feasible(np.where(dust, 0.0, point.beta))
     free = np.minimum(start - p.lower, p.upper - start) > 1e-6 * np.abs(start).max()
     if _TYPICAL_STEPS * step_seconds(p, int(free.sum())) > seconds:
         return point, "skipped: too costly"
