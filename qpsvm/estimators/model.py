@@ -15,9 +15,11 @@ from qpsvm.arrays import Data, Floats, Indices, Mask, Precision
 from qpsvm.estimators.pairs import Pairs, pairs_of
 from qpsvm.estimators.tasks import Machine, Scheme, Tasks
 from qpsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
-from qpsvm.kernels.data import count, dense, is_sparse
+from qpsvm.kernels.data import as_csr, count, dense, is_sparse
+from qpsvm.kernels.evaluators import Evaluator
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.threads import spread
+from qpsvm.kernels.vectorised import Side, VectorEvaluator, evaluator_for
 from qpsvm.qp.certificate import Certificate
 
 _BLOCK_SUMS = 1 << 22  # One-vs-one has k (k - 1) sums a row, so rows are taken in blocks.
@@ -125,8 +127,7 @@ class Model:
         errors = None
         if self.w is not None:
             sums = np.asarray(Z @ self._normals)
-        elif self._is_small(Z):
-            K = self.kernel.matrix(dense(Z), self._expansion.vectors)
+        elif (K := self._few_values(Z)) is not None:
             sums = (self.betas @ K.T).T if self.scheme == "ovo" else K @ self.coefficients.T
         else:
             sums, errors = self._expansion.sums(Z, self._terms, precision, threads)
@@ -139,12 +140,26 @@ class Model:
         assert self.w is not None
         return np.ascontiguousarray(self.w.T)
 
-    def _is_small(self, Z: Data) -> bool:
-        return (
-            type(self.kernel) in (Polynomial, RBF, Sigmoid)
-            and type(self._expansion.vectors) is np.ndarray
-            and (count(Z) <= _FEW_ROWS or 0 < count(Z) * len(self.support) <= _FEW_VALUES)
-        )
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return evaluator_for(self.kernel, self.vectors)
+
+    def _few_values(self, Z: Data) -> Floats | None:
+        """K(Z, vectors) for a few rows, by the route with the least setting up; otherwise None."""
+        m, n = count(Z), len(self.support)
+        if not is_built_in(self.kernel) or n == 0 or (m > _FEW_ROWS and m * n > _FEW_VALUES):
+            return None
+        if isinstance(self.kernel, Precomputed):
+            return np.asarray(Z[:, self.vectors])
+        if not is_sparse(vectors := self._expansion.vectors):
+            return self.kernel.matrix(dense(Z), vectors)
+        if not isinstance(own := self._evaluator, VectorEvaluator):
+            return None
+        # K is symmetric, so the sides can swap: Z is packed, and the support vectors stream past.
+        K = np.empty((n, m))
+        rows = Side(self.kernel, as_csr(Z) if own.sparse else dense(Z), own.right.origin)
+        VectorEvaluator(self.kernel, rows, own.right).fill(np.arange(n), np.arange(m), K, 1)
+        return K.T
 
     def in_blocks(self, function: Callable[[Data, int], Any], Z: Data, threads: int) -> Any:
         """function(Z, threads), an array with a row for each row, with bounded memory for pairs."""

@@ -61,6 +61,15 @@ def test_wide_csr_with_unsorted_int64_indices_is_neither_changed_nor_densified(e
     assert_array_equal(wide.indices, before[1])
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("density", [0.05, 0.9])
+def test_one_sparse_row_gets_the_value_that_it_has_in_a_batch(kernel, density):
+    Z = sparse.random_array((300, 400), density=density, rng=0, format="csr")
+    model = SVR(kernel=kernel, gamma=0.01, coef0=0.5).fit(Z, np.arange(300) % 5)
+    for row in Z[7:8], Z[7:8].toarray():
+        assert_allclose(model.predict(row), model.predict(Z)[7:8])
+
+
 def test_gamma_scale_is_the_same_for_large_sparse_and_dense_data():
     Z = sparse.random_array((300, 400), density=0.05, rng=0, format="csr")
     expected = 1 / (400 * Z.toarray().var())
