@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from qpsvm.teaching.notation import formula_html, formula_text, prose_html, prose_text
+from qpsvm.teaching.notation import columns_of, formula_html, formula_text, prose_html, prose_text
 from qpsvm.teaching.plots.style import inline_svg
 
 if TYPE_CHECKING:
@@ -70,10 +69,10 @@ class Table:
 
     def __str__(self) -> str:
         cells = [[prose_text(cell) for cell in row] for row in [self.header, *self.rows]]
-        widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+        widths = [max(map(columns_of, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
         lines = [
-            "  ".join(c + " " * (w - _columns(c)) for c, w in zip(row, widths, strict=True))
+            "  ".join(c + " " * (w - columns_of(c)) for c, w in zip(row, widths, strict=True))
             for row in cells
         ]
         return "\n    ".join([_wrap(prose_text(self.caption), "  ", "  "), *map(str.rstrip, lines)])
@@ -148,7 +147,7 @@ class Lesson:
         return _template("lesson.html").render(lesson=self)
 
     def __repr__(self) -> str:
-        parts = [f"{self.title}\n{'=' * _columns(self.title)}", *_paragraphs(self.opening)]
+        parts = [f"{self.title}\n{'=' * columns_of(self.title)}", *_paragraphs(self.opening)]
         for number, section in enumerate(self.sections, 1):
             title = f"{number}. {section.title}"
             parts += [f"\n{title}\n{'-' * len(title)}", *_paragraphs(section.blocks)]
@@ -173,11 +172,6 @@ def _wrap_terms(formula: str, first: str, rest: str) -> str:
     """Break a long formula only before a sign."""
     glued = re.sub(r" (?![+−=] )", "\N{NO-BREAK SPACE}", formula_text(formula))
     return _wrap(glued, first, rest).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def _columns(text: str) -> int:
-    """The width in a terminal, where a Chinese character takes two columns."""
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 @cache

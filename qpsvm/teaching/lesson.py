@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qpsvm.errors import NotSeparableError
-from qpsvm.problems import Classification, Problem, Solution
+from qpsvm.problems import Problem, Solution
 from qpsvm.teaching.document import Lesson, Section
 from qpsvm.teaching.notation import printable
 from qpsvm.teaching.rows import axis_names, dimension
@@ -14,7 +14,6 @@ from qpsvm.teaching.worked import Names, Worked
 
 def explain(
     subject: Solution | Problem | NotSeparableError,
-    problem: Problem | None = None,
     *,
     feature_names: Sequence[object] | None = None,
     target_name: object | None = None,
@@ -25,27 +24,25 @@ def explain(
     The lesson prints as text and displays in a notebook; `.save(path)` writes it as one page.
 
     Args:
-        subject: A solution, or a problem to solve first. If a hard margin does not exist, the
-            lesson shows the point that lies in both classes' convex hulls.
-        problem: With a `NotSeparableError` as the subject, the problem that raised it.
+        subject: A solution, a problem to solve first, or a `NotSeparableError`. If there is no
+            hard margin, the lesson shows the point that lies in both classes' convex hulls.
         feature_names: One name for each of the d columns of X.
         target_name: The name of y.
         title: Replaces the lesson's own heading.
     """
     if isinstance(subject, Problem):
-        problem = subject
         try:
-            subject = problem.solve()
+            subject = subject.solve()
         except NotSeparableError as error:
             subject = error
     names = Names(feature_names, target_name)
     title = title and printable(title, 200)
 
     if isinstance(subject, NotSeparableError):
-        if not isinstance(problem, Classification) or len(subject.weights) != len(problem.gram):
-            raise ValueError("Pass the problem that raised the error: explain(error, problem).")
-        _check_names(problem, names)
-        return overlap.lesson(problem, subject.weights, names, title)
+        if subject.problem is None:
+            raise ValueError("This error does not hold its data: explain the HardMargin problem.")
+        _check_names(subject.problem, names)
+        return overlap.lesson(subject.problem, subject.weights, names, title)
     if not isinstance(subject, Solution):
         raise TypeError(
             "explain() takes a problem, such as qpsvm.SoftMargin(X, y), or its solution; "
@@ -63,7 +60,7 @@ def explain(
         ("The kernel trick", kernel.kernel_trick),
     ]
     return Lesson(
-        title or f"The {work.variant.name}, from primal to dual",
+        title or f"{work.variant.name}, from primal to dual",
         list(opening.opening(work)),
         [Section(heading, list(step(work))) for heading, step in steps],
     )

@@ -6,6 +6,7 @@ key terms between asterisks. Users' text enters prose only through `literal`.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from html import escape
 
@@ -25,6 +26,11 @@ def printable(value: object, most: int = 40) -> str:
     """A user's label on one line, cut to `most` characters."""
     text = "".join(c if c.isprintable() else " " for c in str(value)[: most + 1])
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def columns_of(text: str) -> int:
+    """The text's width, where a Chinese character takes two columns."""
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def literal(value: object, most: int = 40) -> str:

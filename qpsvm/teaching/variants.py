@@ -97,7 +97,7 @@ def _quadratic(s: Symbols) -> str:
 
 def _hard_margin(s: Symbols) -> Variant:
     return Variant(
-        name="hard margin",
+        name="The hard margin",
         variables="w, b",
         primal=_NORM,
         primal_constraints=[f"{_margin(s)} ≥ 1"],
@@ -113,7 +113,7 @@ def _soft_margin(s: Symbols) -> Variant:
     hard, cap, primal = _hard_margin(s), s.cap("C"), f"{_NORM} + C ∑_i {s.u}ξ_i"
     return replace(
         hard,
-        name="soft margin",
+        name="The soft margin",
         variables="w, b, ξ",
         primal=primal,
         primal_constraints=[f"{_margin(s)} ≥ 1 − ξ_i", "ξ_i ≥ 0"],
@@ -130,7 +130,7 @@ def _squared_hinge(s: Symbols) -> Variant:
     hard, price, primal = _hard_margin(s), s.cap("C"), f"{_NORM} + C ∑_i {s.u}ξ_i^2"
     return replace(
         hard,
-        name="soft margin with squared slack",
+        name="The squared-hinge margin",
         variables="w, b, ξ",
         primal=primal,
         primal_constraints=[f"{_margin(s)} ≥ 1 − ξ_i"],
@@ -146,7 +146,7 @@ def _nu_margin(s: Symbols) -> Variant:
     cap, reward = s.cap(), f"{_NORM} − ν {s.n} ρ"
     primal, total = f"{reward} + ∑_i {s.u}ξ_i", f"∑_i α_i = ν {s.n}"
     return Variant(
-        name="ν-soft margin",
+        name="The ν-soft margin",
         variables="w, b, ρ, ξ",
         primal=primal,
         primal_constraints=[f"{_margin(s)} ≥ ρ − ξ_i", "ξ_i ≥ 0"],
@@ -165,7 +165,7 @@ def _one_class(s: Symbols) -> Variant:
     cap, reward = s.cap(), f"{_NORM} − ν {s.n} ρ"
     primal, total = f"{reward} + ∑_i {s.u}ξ_i", f"∑_i α_i = ν {s.n}"
     return Variant(
-        name="one-class SVM",
+        name="The one-class SVM",
         variables="w, ρ, ξ",
         primal=primal,
         primal_constraints=[f"w·{s.x()} ≥ ρ − ξ_i", "ξ_i ≥ 0"],

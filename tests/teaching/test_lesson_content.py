@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 import qpsvm
 from qpsvm.teaching.document import Table
-from qpsvm.teaching.examples import EXAMPLES
+from qpsvm.teaching.examples import EXAMPLES, XOR_POINTS
 from qpsvm.teaching.notation import literal, printable, prose_text
 from qpsvm.teaching.steps.kernel import polynomial_features
 
@@ -87,7 +87,7 @@ def test_overlap_is_explained_from_the_problem_or_from_its_error():
     problem = qpsvm.example("xor-linear")
     with pytest.raises(qpsvm.NotSeparableError) as raised:
         problem.solve()
-    text = words(qpsvm.explain(raised.value, problem))
+    text = words(qpsvm.explain(raised.value))
     assert "1/2 (−1, 1) + 1/2 (1, −1) = (0, 0) = 1/2 (−1, −1) + 1/2 (1, 1)" in text
     assert text == words(qpsvm.explain(problem))
 
@@ -104,11 +104,12 @@ def shared_letters(first, second):
     return [[len(set(a) & set(b)) for b in second] for a in first]
 
 
+WORDS = ["ab", "xy", "abc", "yc"]
 AWKWARD = {
     "sparse": lambda X, y: qpsvm.SoftMargin(csr_array(X.clip(0)), y),
     "precomputed": lambda X, y: qpsvm.NuMargin(qpsvm.RBF(0.2)(X), y, kernel=qpsvm.Precomputed()),
-    "strings": lambda X, y: qpsvm.SoftMargin(["ab", "abc", "xy", "yc"], [0, 0, 1, 1], 1, shared_letters),
-    "w is zero": lambda X, y: qpsvm.SoftMargin(*(lambda p: (p.X, p.y))(qpsvm.example("xor"))),
+    "strings": lambda X, y: qpsvm.SoftMargin(WORDS, y[:4], kernel=shared_letters),
+    "w is zero": lambda X, y: qpsvm.SoftMargin(XOR_POINTS, [0, 1, 1, 0]),
     "no support": lambda X, y: qpsvm.EpsilonRegression([[0], [1], [2]], [1, 1.02, 1.1]),
     "around zero": lambda X, y: qpsvm.OneClass(X),
     "twins": lambda X, y: qpsvm.HardMargin(X[[0, 0, 1]], [0, 1, 1], kernel=qpsvm.RBF()),
@@ -153,7 +154,7 @@ def test_wrong_arguments_are_named():
         qpsvm.explain("xor")
     with pytest.raises(ValueError, match="list of 2 names"):
         qpsvm.explain(qpsvm.example("xor"), feature_names=["only one"])
-    with pytest.raises(ValueError, match="problem that raised"):
+    with pytest.raises(ValueError, match="does not hold its data"):
         qpsvm.explain(qpsvm.NotSeparableError(np.ones(2)))
     with pytest.raises(ValueError, match="Choose from: three-points"):
         qpsvm.example("nor")

@@ -57,8 +57,31 @@ def plot_boundary(
     if ends is not None:
         draw_slack(ax, at[short], ends[short])
     elif short.any() and len(rows) <= 300:  # Slack in feature space has no direction here.
-        ax.plot(*at[short].T, "x", c=style.INK, ms=4, mew=0.9, zorder=5, label="has slack ξ")
-    return style.finish(ax, *labels[:2])  # type: ignore[arg-type]
+        ax.plot(*at[short].T, "x", c=style.INK, ms=9, mew=0.8, zorder=3, label="has slack ξ")
+    return style.finish(ax, labels[0], labels[1])
+
+
+def draw_distance(
+    ax: Axes, solution: Solution, x: Floats, foot: Floats, feature_names: Sequence[object] | None
+) -> Axes:
+    """In the plane: the way from x to its `foot` on the boundary, and the margin's width."""
+    problem, w, rows = solution.problem, solution.w, drawn_rows(solution.problem)
+    at, across = coordinates(problem, rows), w / (w @ w)
+    # Measure the width beside the rows, at the end of the boundary that is farther from x.
+    along = np.array([-w[1], w[0]]) / np.linalg.norm(w)
+    offsets = (at - foot) @ along
+    far = offsets[np.abs(offsets).argmax()] or solution.margin
+    middle = foot + along * (far + np.sign(far) * 0.12 * np.ptp(at, axis=0).max())
+    width = np.array([middle - across, middle + across])
+    corners = frame(ax, np.vstack((at, foot, x, width)), true_angles=True)
+    draw_levels(ax, solution.decision_function, corners, margins=True, straight=True)
+    draw_rows(ax, problem, rows, at)
+    ax.plot(*np.array([x, foot]).T, "-o", c=style.GREEN, lw=2, ms=5, label="distance |f| / ‖w‖")
+    arrow = {"arrowstyle": "<|-|>", "color": style.INK, "shrinkA": 0, "shrinkB": 0}
+    ax.annotate("", tuple(width[0]), tuple(width[1]), arrowprops=arrow)
+    ax.plot([], [], c=style.INK, ls="", marker="$↔$", ms=14, mew=0, label="width of the margin")
+    names = axis_names(2, feature_names)
+    return style.finish(ax, names[0], names[1])
 
 
 def draw_levels(

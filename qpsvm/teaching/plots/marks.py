@@ -31,20 +31,21 @@ def dot_area(n: int) -> float:
 
 def draw_rows(ax: Axes, problem: Problem, rows: Indices, at: Floats) -> None:
     """Filled circles for class +1 and hollow squares for class -1, at `at` of shape (m, 2)."""
-    area = dot_area(len(rows))
-    common: dict[str, Any] = {"zorder": 4, "rasterized": len(rows) > _VECTOR_ROWS}
+    area, (x, y) = dot_area(len(rows)), at.T
+    crowded = len(rows) > _VECTOR_ROWS  # Then the rows go under the lines, not to hide them.
+    common: dict[str, Any] = {"zorder": 1.5 if crowded else 4, "rasterized": crowded}
     if isinstance(problem, Classification):
         negative, positive = (printable(label, 28) for label in problem.classes)
         plain = problem.classes.tolist() == [-1, 1]
         up = problem.signs[rows] > 0
         label = "class +1" if plain else f"+1: {positive}"
-        ax.scatter(*at[up].T, s=area, color=BLUE, linewidths=0, label=label, **common)
+        ax.scatter(x[up], y[up], s=area, color=BLUE, linewidths=0, label=label, **common)
         ax.scatter(
-            *at[~up].T, s=0.7 * area, marker="s", facecolors="white", edgecolors=ORANGE,
+            x[~up], y[~up], s=0.7 * area, marker="s", facecolors="white", edgecolors=ORANGE,
             linewidths=0.2 * area**0.5, label="class −1" if plain else f"−1: {negative}", **common,
         )  # fmt: skip
     else:
-        ax.scatter(*at.T, s=0.8 * area, color=BLUE, linewidths=0, label="row", **common)
+        ax.scatter(x, y, s=0.8 * area, color=BLUE, linewidths=0, label="row", **common)
     if (total := len(active_rows(problem))) > len(rows):
         note = f"{len(rows):,} of {total:,} rows"
         ax.annotate(note, (1, 1), xycoords="axes fraction", ha="right", va="bottom", size=8, c=GREY)
@@ -56,10 +57,10 @@ def draw_rings(ax: Axes, at: Floats, weights: Floats, label: str) -> None:
     """A ring around each row with a weight. The area that it adds follows the weight."""
     if not (kept := weights > 1e-7 * weights.max()).any():
         return
-    area = dot_area(len(at))
+    area, growth = dot_area(len(at)), 2.2 + 5.5 * weights[kept] / weights.max()
     ax.scatter(
-        *at[kept].T, s=area * (2.2 + 5.5 * weights[kept] / weights.max()), facecolors="none",
-        edgecolors=INK, linewidths=0.13 * area**0.5, alpha=0.85 if area > 12 else 0.45, zorder=3,
+        at[kept, 0], at[kept, 1], s=area * growth, facecolors="none",
+        edgecolors=INK, linewidths=0.13 * area**0.5, alpha=0.85 if area > 12 else 0.5, zorder=1.4,
         rasterized=len(at) > _VECTOR_ROWS,
     )  # fmt: skip
     ax.plot([], [], "o", ms=10, mfc="none", mec=INK, mew=0.9, label=label)
@@ -71,7 +72,7 @@ def draw_slack(ax: Axes, starts: Floats, ends: Floats) -> None:
         many = len(starts) > 60
         lines = LineCollection(
             list(np.stack((starts, ends), axis=1)), colors=GREY, linewidths=0.4 if many else 1.2,
-            alpha=0.4 if many else 1, zorder=2, rasterized=many,
+            alpha=0.3 if many else 1, zorder=1.3, rasterized=many,
         )  # fmt: skip
         ax.add_collection(lines, autolim=False)
         ax.plot([], [], color=GREY, lw=1.2, label="slack ξ")

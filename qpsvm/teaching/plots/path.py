@@ -38,6 +38,9 @@ def plot_path(path: RegularisationPath, *, relative: bool = False, ax: Axes | No
             width = 1.4 if len(rows) < 30 else 0.7
             ax.plot(Cs, alphas, c=colour, ls=dashes, lw=width)[0].set_label(kind)
     ax.set_xscale("log")
+    if not relative:  # Logarithmic, but with a place for zero.
+        ax.set_yscale("symlog", linthresh=(least := 10 ** np.floor(np.log10(Cs[0]))))
+        ax.set_ylim(-0.2 * least, 1.5 * max(np.abs(betas).max(), least))
     if problem.programme.is_capped and np.isin(problem.sample_weight, (0, 1)).all():
         ax.set_ylim(ax.get_ylim())
         grid = np.geomspace(Cs[0], Cs[-1], 100)

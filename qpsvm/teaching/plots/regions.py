@@ -20,7 +20,7 @@ from qpsvm.teaching.rows import axis_names, evenly
 
 _MARKERS = "os^DvP<X>*"
 _COLOURS = (
-    style.BLUE, style.ORANGE, "#2b7a4b", "#8a4fa8", "#a68500",
+    style.BLUE, style.ORANGE, style.GREEN, "#8a4fa8", "#a68500",
     "#0f8b99", "#b8336a", "#6b4a2f", "#566070", "#6d8f1f",
 )  # fmt: skip
 _MOST_MACHINES = 10  # More boundaries than this only clutter the picture.
@@ -62,8 +62,9 @@ def plot_regions(
     for c, label in enumerate(model.classes_):
         if (winner == c).any() and (winner != c).any():
             ax.contour(gx, gy, winner == c, [0.5], colors=style.INK, linewidths=1.3)
+        own = at[y[rows] == label]
         ax.scatter(
-            *at[y[rows] == label].T, s=dot_area(len(at)), marker=_MARKERS[c], color=_COLOURS[c],
+            own[:, 0], own[:, 1], s=dot_area(len(at)), marker=_MARKERS[c], color=_COLOURS[c],
             edgecolors="white", linewidths=0.4, label=f"class {printable(label, 24)}", zorder=4,
         )  # fmt: skip
     if k > 2:
@@ -83,7 +84,7 @@ def _draw_machines(ax: Axes, x: Floats, y: Floats, f: Floats, scheme: str, k: in
     if (unclear := _undecided(f, scheme, k)).any():
         hatched = ax.contourf(x, y, unclear, [0.5, 2], colors="none", hatches=["..."])
         hatched.set(edgecolor=style.GREY, linewidth=0)
-        label = "not one claim" if scheme == "ovr" else "tied vote"
+        label = "no claim, or several" if scheme == "ovr" else "tied vote"
         ax.fill([], [], fc="none", ec=style.GREY, lw=0, hatch="...", label=label)
 
 

@@ -14,8 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
+from qpsvm.teaching.notation import columns_of
+
 INK, GREY, BAND = "#1d2430", "#6b7482", "#e9ecf1"
-BLUE, ORANGE = "#1f5fa8", "#c8570f"
+BLUE, ORANGE, GREEN = "#1f5fa8", "#c8570f", "#2b7a4b"
 PALE_BLUE, PALE_ORANGE = "#e3edf9", "#fdeee0"
 DASHED = (0, (5, 3))
 _WIDTH = 5.8
@@ -37,8 +39,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, columns: int = 3) -> Axes:
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
     texts = [ax.set_xlabel(xlabel, color=INK), ax.set_ylabel(ylabel, color=INK)]
     if labels := ax.get_legend_handles_labels()[1]:
-        # Long names get fewer columns. Chinese characters, at three bytes, count as wide.
-        longest = max(len(label.encode()) for label in labels)
+        longest = max(map(columns_of, labels))  # Long names get fewer columns.
         below = offset_copy(ax.transAxes, ax.figure, y=-34, units="points")  # type: ignore[arg-type]
         legend = ax.legend(
             loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, frameon=False,

@@ -1,5 +1,6 @@
 """Step 4: stationarity, and the dual that it leaves."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -68,12 +69,12 @@ def _stationarity_checks(work: Worked) -> Iterator[Block]:
         terms = work.variant.stationarity[0][1].removeprefix("w = ")
         if len(support) <= _SPELLED_TERMS:
             vectors = (f"({number(x[0])})" if len(x) == 1 else number.vector(x) for x in X)
-            terms = number.sum(zip(beta[support], vectors, strict=True))
-        allowed = 1e-9 * size + (np.sqrt(2 * certificate.gap) if work.optimal else 0)
+            terms = number.sum(zip(beta[support].tolist(), vectors, strict=True))
+        allowed = 1e-9 * size + (math.sqrt(2 * certificate.gap) if work.optimal else 0.0)
         yield Check(
             "The weighted rows add up to $w$:",
             f"{terms} = {number.vector(work.w)}",
-            bool(np.linalg.norm(rebuilt - work.w) <= allowed),
+            float(np.linalg.norm(rebuilt - work.w)) <= allowed,
         )
     feasible = certificate.equality <= 1e-9 * work.alpha.sum()
     if work.problem.balanced:

@@ -76,10 +76,10 @@ def _explicit(work: Worked) -> Iterator[Block]:
 
     yield Heading("The features behind a kernel")
     yield (
-        f"{'Take this problem’s kernel' if own else 'To see it work, try the kernel'} "
-        f"$({inner})^{int(kernel.degree)}$ on {source}. Write $x = {point if len(point) == 1 else f'({point})'}$ and multiply "
-        f"out. Each term is a function of $x$ times the same function of $z$, and those "
-        f"{len(names)} functions are the features."
+        f"{'Take your own kernel' if own else 'To see it work, try the kernel'} "
+        f"$({inner})^{int(kernel.degree)}$ on {source}. "
+        f"Write $x = {point if len(point) == 1 else f'({point})'}$ and multiply out. Each term is "
+        "a function of $x$ times the same function of $z$, and those functions are the features."
     )
     labels = [str(row + 1) for row in rows]
     yield Table(
@@ -99,11 +99,11 @@ def _explicit(work: Worked) -> Iterator[Block]:
             for a, line in zip(labels, K, strict=True)
         ],
     )
-    first, last = labels[0], labels[-1]
-    products = number.sum((value, "") for value in features[0] * features[-1])
+    i, j = np.sort(np.argsort(-np.count_nonzero(features, axis=1), kind="stable")[[0, 1 % len(X)]])
+    products = number.sum((value, "") for value in features[i] * features[j])
     yield Check(
         "The dot product of any two columns of features is their entry of $K$. For example,",
-        f"φ(x_{first})·φ(x_{last}) = {products} = {number(K[0, -1])}",
+        f"φ(x_{labels[i]})·φ(x_{labels[j]}) = {products} = {number(K[i, j])}",
         bool(np.abs(features @ features.T - K).max() <= 1e-10 * np.abs(K).max()),
     )
     if own and len(work.support):

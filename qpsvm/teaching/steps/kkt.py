@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qpsvm.arrays import Indices
+from qpsvm.arrays import Floats, Indices
 from qpsvm.problems import HardMargin, NuMargin, NuRegression, OneClass, SoftMargin
 from qpsvm.qp.certificate import Status
 from qpsvm.studies.leaving_out import leave_one_out
@@ -82,7 +82,7 @@ def _tables(work: Worked) -> Iterator[Block]:
     if work.n > _TABLE_ROWS:
         groups = [evenly(np.flatnonzero(role == r), _ROWS_A_ROLE) for r in range(len(names))]
         shown, caption = np.concatenate(groups), f"A few rows of each role, out of {work.n:,}."
-    columns = [("α_i", work.alpha[chosen])]
+    columns: list[tuple[str, Floats]] = [("α_i", work.alpha[chosen])]
     if work.regresses:
         columns = [("α_i^+", work.alpha[: work.n]), ("α_i^−", work.alpha[work.n :])]
     if work.symbols.weighted:
@@ -192,7 +192,7 @@ def _support(work: Worked) -> Iterator[Block]:
         each_class = np.bincount(work.programme.sign > 0).min()
         if work.n <= _LEFT_OUT_ROWS and each_class > 1 and work.optimal and work.freedom.any():
             wrong = leave_one_out(problem).predictions != problem.y
-            errors = np.count_nonzero(wrong[work.rows])
+            errors = int(wrong[work.rows].sum())
             yield Check(
                 "Leaving out each row in turn and training again:",
                 f'"errors" = {errors} ≤ {count} = "support vectors"',

@@ -73,16 +73,15 @@ def lagrangian(work: Worked) -> Iterator[Block]:
 
 def _bounds(work: Worked) -> Iterator[Block]:
     steps = np.arange(61) / 40
-    primal, dual = objectives_along(work.solution, steps)
     start = "a crude feasible guess" if work.programme.total.any() else "zero"
     yield Figure(
-        lambda ax: draw_bounds(ax, steps, primal, dual),
+        lambda ax: draw_bounds(ax, steps, *objectives_along(work.solution, steps)),
         f"Move the multipliers and $w$ in a straight line, from {start} through the answer. "
         "Each curve is drawn where its point is feasible. The dual never rises above the primal.",
         3.2,
     )
     number, best = work.number, work.certificate.dual
-    floor, ceiling = dual[20], primal[60]
+    (_, ceiling), (floor, _) = objectives_along(work.solution, np.array([0.5, 1.5]))
     yield Check(
         "The dual halfway to the answer, and the primal half as far again beyond it, already "
         "trap the optimum:",

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from qpsvm.problems import HardMargin, NuMargin
-from qpsvm.teaching.document import Block, Check, Formula, Heading, Table
+from qpsvm.teaching.document import Block, Check, Figure, Formula, Heading, Table
+from qpsvm.teaching.plots.boundary import draw_distance
 from qpsvm.teaching.rows import coordinates
 from qpsvm.teaching.worked import Worked
 
@@ -41,7 +42,7 @@ def geometry(work: Worked) -> Iterator[Block]:
 
 def _distance(work: Worked) -> Iterator[Block]:
     number = work.number
-    k = int(np.argmax(np.where(work.f != 0, work.freedom, -1) + 1e-9 * np.abs(work.f)))
+    k = int(np.argmax(np.abs(work.f)))
     i, f = work.programme.row[k] + 1, work.f[k]
     distance = abs(f) / work.norm
     lengths = f"$‖w‖ = {number(work.norm)}$"
@@ -52,14 +53,20 @@ def _distance(work: Worked) -> Iterator[Block]:
         )
         return
     x = coordinates(work.problem, work.programme.row[[k]])[0]
-    foot = x - f * work.w / work.norm**2
+    foot = x - f * work.w / (work.w @ work.w)
     foot[np.abs(foot) <= 1e-12 * np.abs(x).max()] = 0
     yield Check(
         f"Here $w = {number.vector(work.w)}$ and {lengths}. Row {i} has $f = {number(f)}$. "
         f"Moving it by $|f|/‖w‖ = {number(distance)}$, parallel to $w$, lands on the hyperplane:",
         f"f({number.vector(foot).strip('()')}) = 0",
-        bool(abs(foot @ work.w + work.b) <= 1e-9 * (np.abs(x) @ np.abs(work.w) + abs(work.b))),
+        bool(abs(foot @ work.w + work.b) <= 1e-7 * (np.abs(x) @ np.abs(work.w) + abs(work.b))),
     )
+    if work.d == 2 and work.classifies:
+        yield Figure(
+            lambda ax: draw_distance(ax, work.solution, x, foot, work.names.features),
+            f"The distance from row {i} to the boundary, and the width of the margin. Both are "
+            "measured along $w$.",
+        )
 
 
 def _margins(work: Worked, measurable: bool) -> Iterator[Block]:

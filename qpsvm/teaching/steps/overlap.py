@@ -107,7 +107,7 @@ def _dual(problem: Classification, symbols: Symbols) -> Iterator[Block]:
     yield Formula([f"∑_i α_i y_i {symbols.x()} = t (c − c) = 0"])
     yield (
         "That leaves $D = 2 t$, which grows without limit. Every dual value is a floor under the "
-        "primal optimum, so there can be no optimum. A solver that is not told this climbs for ever."
+        "primal optimum, so there is no optimum. A solver that misses this climbs for ever."
     )
 
 

@@ -38,17 +38,21 @@ def shadow_prices(work: Worked) -> Iterator[Block]:
     )
     size = 1.0 if work.flat else work.programme.scale(work.point.intercepts) or 1.0
     delta = 10.0 ** (math.floor(math.log10(size)) - 3)
-    chosen, rows, holds = _chosen(work), [], True
+    chosen, rows, holds, reach = _chosen(work), [], True, 0.6 * size
     base = with_constraint_moved(work.solution, 0, 0.0)
     for k in chosen:
-        looser, tighter = (with_constraint_moved(work.solution, k, d) for d in (-delta, delta))
-        if any(c.status is not Status.OPTIMAL for c in (base, looser, tighter)):
-            yield "The moved problems were not solved accurately enough, in a few seconds, to test this."
+        looser = tighter = base
+        if base.status is Status.OPTIMAL:
+            looser, tighter = (with_constraint_moved(work.solution, k, d) for d in (-delta, delta))
+        if any(c.status is not Status.OPTIMAL for c in (looser, tighter)):
+            yield "A few seconds were not enough to solve the moved problems and test this."
             return
         below, above = _slope(looser, base, delta), _slope(base, tighter, delta)
         # Multipliers that leave a gap are prices only to within gap / delta.
         error = (work.certificate.gap + base.gap + looser.gap + tighter.gap) / delta
         error += 1e-9 * abs(base.dual) / delta
+        if k == chosen[0] and above > below and work.alpha[k]:  # Zoom in on a sharp bend.
+            reach = max(0.05 * size, min(reach, 2 * work.alpha[k] * delta / (above - below)))
         holds &= below - error <= work.alpha[k] <= above + error
         price = f"${work.symbol('α', k)} = {decimal(work.alpha[k])}$"
         rows.append(
@@ -67,7 +71,7 @@ def shadow_prices(work: Worked) -> Iterator[Block]:
         bool(holds),
     )
     if work.n <= _CURVE_ROWS:
-        yield _curve(work, chosen[0], 0.6 * size)
+        yield _curve(work, chosen[0], reach)
 
 
 def _slope(first: Certificate, second: Certificate, delta: float) -> float:
@@ -77,7 +81,8 @@ def _slope(first: Certificate, second: Certificate, delta: float) -> float:
 
 def _chosen(work: Worked) -> list[int]:
     """A free constraint, one with slack and one with room to spare, where there are such."""
-    merits = (work.freedom, work.slack, -work.shortfall)
+    idle = ~np.isin(work.programme.row, work.support)
+    merits = (work.freedom, work.slack, -work.shortfall * idle)
     chosen = [int(np.argmax(merit)) for merit in merits if merit.max() > 0]
     return list(dict.fromkeys(chosen)) or [0]
 

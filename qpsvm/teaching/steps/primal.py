@@ -67,7 +67,7 @@ def _loss(work: Worked, formula: str) -> Iterator[Block]:
     name = "ε-insensitive" if work.regresses else "squared hinge" if p.has_ridge else "hinge"
     yield Heading("Slack is a loss")
     yield (
-        "Fix everything but the slack. Slack costs money, so each row takes the least that its "
+        "Fix everything but the slack. Slack has a price, so each row takes the least that its "
         "constraint allows: its shortfall if it has one, and otherwise zero. Substituting that "
         "leaves a problem with no constraints at all:"
     )
