@@ -181,18 +181,17 @@ def has_no_margin(case):
     X = case.X - case.X.mean(axis=0) if isinstance(case.kernel, qpsvm.Linear) else case.X
     K = kernel_values(case.kernel, X)
     eigenvalues, vectors = np.linalg.eigh(K / (np.abs(K).max() or 1))
-    kept = eigenvalues > 1e-14
-    features = (vectors[:, kept] * eigenvalues[kept] ** 0.5).T * case.y
-    ones = np.ones((len(features), 1))
-    shares = 2 * case.u / (case.nu * case.u.sum())
-    least = (
-        linprog(  # Minimise the largest coordinate of w, with each class's weights summing to 1.
-            np.r_[np.zeros(len(K)), 1],
-            np.block([[features, -ones], [-features, -ones]]),
-            np.zeros(2 * len(features)),
-            [np.r_[case.y == label, 0] for label in (-1, 1)],
-            [1, 1],
-            [*((0, share) for share in shares), (0, None)],
-        )
+    # Each class's weights sum to 1. Ask that no coordinate of w exceed a millionth of a row's.
+    kept = eigenvalues > 5e-13
+    directions, room = vectors[:, kept].T * case.y, 1e-6 / np.sqrt(eigenvalues[kept])
+    found = linprog(
+        np.zeros(len(K)),
+        np.vstack((directions, -directions)),
+        np.r_[room, room],
+        [case.y == label for label in (-1, 1)],
+        [1, 1],
+        np.c_[0 * case.u, 2 * case.u / (case.nu * case.u.sum())],
+        method="highs-ipm",
+        options={"time_limit": 30, "presolve": False},
     )
-    return least.success and least.fun <= 1e-6
+    return found.success
