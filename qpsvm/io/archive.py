@@ -16,6 +16,7 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.io import limits
+from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC
 from qpsvm.io.limits import ModelFileError
 from qpsvm.io.pipelines import FilePipeline, Steps, steps_of
 from qpsvm.io.preprocessing import Preprocessor
@@ -26,7 +27,7 @@ from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.solvers import Solver
 
 VERSION = 1
-ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, ImportedSVC, ImportedNuSVC)
 _SCALERS = (Preprocessor, RangeScaler, StandardScaler, MinMaxScaler, MaxAbsScaler)
 _TYPES = {kind.__name__: kind for kind in (*ESTIMATORS, *_SCALERS)}
 _PIPELINES = {"Pipeline": Pipeline, "FilePipeline": FilePipeline}

@@ -18,6 +18,7 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.io import limits
+from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC
 from qpsvm.io.limits import ModelFileError, quoted
 from qpsvm.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 
@@ -119,6 +120,8 @@ def _read(text: bytes) -> BaseSVM:
         sigmoids=sigmoids,
     )
     given["kernel"] = header["kernel_type"][0].removesuffix("nomial")
+    if sigmoids is not None and k > 2:
+        kind = ImportedSVC if kind is SVC else ImportedNuSVC
     estimator: BaseSVM = kind(**given, **({} if sigmoids is None else {"probability": True}))
     vars(estimator)["first_index_"] = first_index
     return estimator.adopt(model)
@@ -160,7 +163,7 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
         raise ModelFileError("LIBSVM has no one-vs-rest models. Fit with multiclass 'ovo'.")
     kernel: Any = model.kernel
     header: dict[str, Any] = {
-        "svm_type": next(name for name, kind in _TYPES.items() if type(estimator) is kind),
+        "svm_type": next(name for name, kind in _TYPES.items() if isinstance(estimator, kind)),
         "kernel_type": names[type(kernel)],
         **{name: int(v) if name == "degree" else v for name, v in asdict(kernel).items()},
         "nr_class": max(2, len(model.counts)),

@@ -19,6 +19,7 @@ from qpsvm.io.reading import read_data
 
 #: Data with a smaller share of non-zero values than this is mostly zero.
 SPARSE_BELOW = 0.5
+_MOST_LISTED = 1_000_000
 _SETTINGS = ("n_features_in_", "n_numeric_", "names_", "categories_", "centred_", "sparse_")
 _ARRAYS = ("scaled_", "low_", "high_")
 
@@ -33,8 +34,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     which maps [low_j, high_j] to [-1, 1]. That interval is the column's training range, or
     [-max |x|, max |x|] if the numeric values are mostly zero, so that zeros stay zeros.
-    A constant column c takes [c - 1, c + 1]. The output is a CSR array if it is mostly zero and
-    a dense array otherwise, whatever the input was.
+    A constant column c takes [c - 1, c + 1]. Mostly-zero rows of length 1, such as tf-idf, are
+    scaled already and stay as they are. The output is a CSR array if it is mostly zero and a
+    dense array otherwise, whatever the input was.
 
     Input is a `Dataset`, a DataFrame, an array or a sparse matrix, of shape (n, d).
 
@@ -80,7 +82,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             high = np.maximum(-low, high)
             low = -high
         padding = (low == high) * np.maximum(1.0, np.spacing(np.abs(high)))
-        kept = slice(None if self.scale else 0)
+        as_it_is = not self.scale or (not self.centred_ and _has_unit_rows(numeric))
+        kept = slice(0 if as_it_is else None)
         self.scaled_, self.low_, self.high_ = (
             used[kept],
             (low - padding)[kept],
@@ -165,8 +168,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         first = self.layout_.first_index if self.layout_ else 1
         ranges = [*zip(self.scaled_.tolist(), self.low_.tolist(), self.high_.tolist(), strict=True)]
         # svm-scale drops a column that is not listed, and [-1, 1] leaves one as it is.
-        unscaled = range(self.n_numeric_ if self.scale else 0, self.n_features_out_)
-        ranges += [(column, -1.0, 1.0) for column in unscaled]
+        ranges = sorted(ranges + [(column, -1.0, 1.0) for column in self._passed().tolist()])
         return "x\n-1 1\n" + "".join(f"{j + first} {low!r} {high!r}\n" for j, low, high in ranges)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -191,6 +193,12 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _passed(self) -> NDArray[Any]:
+        """The output columns that keep their values. Of a vast width, all-zero ones are left out."""
+        vast = len(self.scaled_) and self.n_numeric_ > _MOST_LISTED
+        columns = np.arange(self.n_numeric_ if vast else 0, self.n_features_out_)
+        return np.setdiff1d(columns, self.scaled_)
 
     def _split(self, X: Any) -> tuple[Any, dict[str, Any]]:
         """The numeric columns as a dense or CSR array, and the text columns by name."""
@@ -241,6 +249,13 @@ def _column_ranges(numeric: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[An
         return used, low, high, numeric.nnz
     used = np.flatnonzero(numeric.any(axis=0))
     return used, numeric.min(axis=0)[used], numeric.max(axis=0)[used], int((numeric != 0).sum())
+
+
+def _has_unit_rows(numeric: Any) -> bool:
+    """Whether each row that is not all zero has length 1, to three digits."""
+    with np.errstate(over="ignore"):
+        squares = (numeric * numeric).sum(axis=1)
+    return bool(squares.any() and (np.abs(squares[squares > 0] - 1) < 2e-3).all())
 
 
 def _cut(numeric: Any, width: int) -> tuple[Any, Any]:

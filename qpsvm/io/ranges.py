@@ -22,6 +22,9 @@ class RangeScaler(Preprocessor):
     def transform(self, X: Any, keep_unseen: bool = False) -> Any:
         return super().transform(X)
 
+    def _passed(self) -> Any:
+        return np.empty(0, np.intp)
+
     def _scaled(self, numeric: Any) -> Any:
         scaled = super()._scaled(numeric)
         if not sparse.issparse(scaled):
@@ -34,6 +37,11 @@ def with_ranges(estimator: BaseSVM, text: bytes) -> FilePipeline:
     """A LIBSVM model behind the scaling that a range file describes."""
     of_y, (lower, upper), table = _parse(text)
     first = vars(estimator)["first_index_"]
+    if first == 0 and table[0, 0] > 0:
+        raise ModelFileError(
+            "has no range for index 0, which the model uses, because svm-scale saves none. "
+            "Number the features from 1, and scale and train again."
+        )
     table = table[(table[:, 1] != table[:, 2]) & (table[:, 0] >= first)]
     columns, least, most = table[:, 0].astype(np.intp) - first, table[:, 1], table[:, 2]
     estimator = widened(estimator, max(estimator.n_features_in_, int(columns.max(initial=0)) + 1))
@@ -57,7 +65,7 @@ def range_text(scalers: list[Any], first_index: int) -> str | None:
                 f"LIBSVM's files cannot hold the one-hot coding of {listed(text_columns)}. "
                 "Train on numeric columns only."
             )
-    scalers = [step for step in scalers if getattr(step, "scale", True)]
+    scalers = [step for step in scalers if not hasattr(step, "scaled_") or len(step.scaled_)]
     if not scalers:
         return None
     scaler, *others = scalers
@@ -68,6 +76,11 @@ def range_text(scalers: list[Any], first_index: int) -> str | None:
         low, high = scaler.inverse_transform(np.outer([-1.0, 1.0], np.ones(width)))
         scaler = Preprocessor.unchanged(Layout(width, first_index), False)
         scaler.scale, scaler.scaled_, scaler.low_, scaler.high_ = True, np.arange(width), low, high
+    shifts_first = scaler.scaled_[0] == 0 and scaler.low_[0] != -scaler.high_[0]
+    if first_index == 0 and shifts_first:  # It leaves an omitted feature 0 at zero.
+        raise ModelFileError(
+            "svm-scale cannot shift feature index 0. Number the features from 1, or do not scale."
+        )
     return str(scaler.range_file())
 
 

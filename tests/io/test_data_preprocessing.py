@@ -149,3 +149,10 @@ def test_copies_of_the_watermelon_data_agree(data_dir):
     assert len(paths) == 3
     for path in paths:
         np.testing.assert_array_equal(Preprocessor().fit_transform(read_data(path)), expected)
+
+
+def test_mostly_zero_rows_of_unit_length_stay_as_they_are():
+    X = np.array([[0.6, 0.8, 0, 0], [0, 0, 0.28, 0.96], [0, 0, 0, 0]])
+    for rows in (X, sparse.csr_array(X)):
+        np.testing.assert_array_equal(Preprocessor().fit_transform(rows).toarray(), X)
+        np.testing.assert_array_equal(Preprocessor().fit_transform(2 * rows).toarray(), X > 0)
