@@ -64,7 +64,7 @@ def _attempt(fit: Callable[[], Any], fold: Fold, judge: Judge) -> tuple[Any, Res
 def _alone(last_step: Any, own: Parameters, fold: Fold, judge: Judge) -> Result:
     """A cell of any estimator, through its own `fit`."""
     estimator, rows = clone(last_step).set_params(**own), fold.training
-    data = (rows.X,) if rows.y is None else (rows.X, rows.y)
+    data = (rows.fresh(),) if rows.y is None else (rows.fresh(), rows.y)
     _, result = _attempt(partial(estimator.fit, *data, **rows.arguments), fold, judge)
     for name, sample in fold.scored.items() if result["fit_error"] is None else ():
         started = time.perf_counter()

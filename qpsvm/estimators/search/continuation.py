@@ -23,7 +23,7 @@ from qpsvm.qp.certificate import Status, assess
 from qpsvm.solvers.auto import Auto
 from qpsvm.studies.path import _warm_start
 
-_PAIR_STEP_SECONDS = 5e-7
+_PAIR_STEP_SECONDS = 3e-7
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,21 +26,25 @@ class Workers:
     """Where jobs run: in threads, unless `joblib.parallel_config` has named a backend."""
 
     count: int
-    threads: int
-    """For each job's own loops."""
+    cores: int
+    """In this process. Those that no job takes go to the jobs' own loops."""
     pre_dispatch: int | str
 
     @classmethod
     def of(cls, n_jobs: int | None, pre_dispatch: int | str, thread_safe: bool) -> Workers:
-        backend, configured = joblib.parallel.get_active_backend(prefer="threads")
-        wanted = n_jobs or configured
-        if not getattr(backend, "uses_threads", False):
-            return cls(backend.effective_n_jobs(wanted or -1), 1, pre_dispatch)
+        if n_jobs == 0:
+            raise ValueError("n_jobs must be None or a non-zero int, got 0.")
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        wanted = n_jobs or joblib.parallel.get_active_backend()[1]
         if wanted is None and backend.nesting_level:  # Sibling jobs are using the other cores.
             return cls(1, 1, pre_dispatch)
+        if not getattr(backend, "uses_threads", False):
+            return cls(backend.effective_n_jobs(wanted or -1), 1, pre_dispatch)
         cores = thread_count(wanted)
-        count = cores if wanted or thread_safe else 1
-        return cls(count, cores // count, pre_dispatch)
+        return cls(cores if wanted or thread_safe else 1, cores, pre_dispatch)
+
+    def threads_each(self, jobs: int) -> int:
+        return max(1, self.cores // min(self.count, jobs))
 
     def map(self, function: Callable[..., Any], jobs: Iterable[Any], lazily: bool = False) -> Any:
         """function(*job) for each job, in order."""
@@ -75,7 +79,8 @@ def run_search(
                 for fold, (setting, split) in zip(folds, batch, strict=True)
                 for path in setting.paths.values()
             ]
-            calls = [(fold, path, judge, workers.threads, watch) for fold, path, *_ in jobs]
+            threads = workers.threads_each(len(jobs))
+            calls = [(fold, path, judge, threads, watch) for fold, path, *_ in jobs]
             answers = workers.map(evaluate, calls, lazily=verbose)
             for (_, path, split, shared_seconds), answer in zip(jobs, answers, strict=True):
                 for (position, _), result in zip(path.cells, answer, strict=True):

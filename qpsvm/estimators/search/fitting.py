@@ -10,6 +10,8 @@ import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices
 from qpsvm.estimators.base import BaseSVM
+from qpsvm.estimators.classifiers import SVC, NuSVC
+from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.model import Model, plain_if_small
 from qpsvm.estimators.parameters import check_parameters
@@ -25,9 +27,9 @@ from qpsvm.kernels.gram import Gram
 
 
 def fits_in_stages(estimator: object, training: Sample) -> bool:
-    """Whether fitting it to these rows is just what `BaseSVM.fit` does."""
+    """Whether `BaseSVM.fit` is all there is to it. A subclass may fit or predict in its own way."""
     plain_call = set(training.arguments) <= {"sample_weight"}
-    return plain_call and getattr(type(estimator), "fit", None) is BaseSVM.fit
+    return plain_call and type(estimator) in (SVC, NuSVC, SVR, NuSVR)
 
 
 class WarmFits:

@@ -1,5 +1,6 @@
 """One split of the data, as the last step of an estimator sees it."""
 
+import copy
 import time
 from dataclasses import dataclass
 from traceback import format_exc
@@ -7,6 +8,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
@@ -21,6 +23,10 @@ class Sample:
     X: Any
     y: Any
     arguments: Parameters
+
+    def fresh(self) -> Any:
+        """A copy of X, for code that might change it in place, like `StandardScaler(copy=False)`."""
+        return copy.deepcopy(self.X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +86,7 @@ class Source:
             if self.raises:
                 raise
             error = format_exc()
-        if error is None and self.scores_last_step and not get_config()["enable_metadata_routing"]:
+        if error is None and self.scores_last_step and not _is_routing():
             try:
                 scored = {name: _transform(estimator, sample) for name, sample in scored.items()}
                 estimator = None
@@ -91,18 +97,27 @@ class Source:
 
 def _fit_transformers(pipeline: Any, sample: Sample) -> Sample:
     """All of `Pipeline.fit` but its last call. Returns the arguments of that call."""
-    routed = pipeline._check_method_params(method="fit", props=sample.arguments)
-    X = pipeline._fit(sample.X, sample.y, routed, raw_params=sample.arguments)
-    last = pipeline._get_metadata_for_step(
-        step_idx=len(pipeline) - 1,
-        step_params=routed[pipeline.steps[-1][0]],
-        all_params=sample.arguments,
-    )
-    return Sample(X, sample.y, last["fit"])
+    *transformers, last = pipeline.steps
+    name, given, head = last[0], sample.arguments, copy.copy(pipeline)
+    head.steps = [*transformers, (name, "passthrough")]
+    if _is_routing():
+        late = process_routing(pipeline, "fit", **given)[name]["fit"]
+        early = head.get_metadata_routing().consumes("fit_transform", given)
+    else:
+        early = [key for key in given if not key.startswith(f"{name}__")]
+        late = {key.split("__", 1)[1]: given[key] for key in given if key not in early}
+    X = head.fit_transform(sample.X, sample.y, **{key: given[key] for key in early})
+    pipeline.steps = [*head.steps[:-1], last]  # With `memory`, clones were fitted.
+    return Sample(X, sample.y, dict(late))
 
 
 def _transform(pipeline: Any, sample: Sample) -> Sample:
     X = sample.X
-    for _, _, transformer in pipeline._iter(with_final=False):
-        X = transformer.transform(X)
+    for _, transformer in pipeline.steps[:-1]:
+        if transformer not in (None, "passthrough"):
+            X = transformer.transform(X)
     return Sample(X, sample.y, sample.arguments)
+
+
+def _is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])

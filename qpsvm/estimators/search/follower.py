@@ -105,7 +105,7 @@ class _Pivoting(Strategy):
 
 
 def _zeros_watched(support: int) -> int:
-    return min(_MOST_ZEROS, 100 + support // 2)
+    return min(_MOST_ZEROS, 80 + support // 4)
 
 
 def _largest(scores: Floats, among: Mask, count: int) -> Indices:

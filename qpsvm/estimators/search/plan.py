@@ -34,7 +34,7 @@ class Setting:
 
 def is_pipeline(estimator: Any) -> bool:
     """Whether the steps may be fitted apart. A subclass may have its own idea of fitting."""
-    return type(estimator) is Pipeline
+    return type(estimator) is Pipeline and not estimator.transform_input
 
 
 def plan(estimator: Any, candidates: list[Parameters]) -> list[Setting]:

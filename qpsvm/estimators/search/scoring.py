@@ -41,7 +41,7 @@ class Judge:
             last_step, estimator = estimator, copy.copy(pipeline)
             estimator.steps = [*transformers, (name, last_step)]
         return _score(
-            estimator, sample.X, sample.y, self.scorer, sample.arguments, self.error_score
+            estimator, sample.fresh(), sample.y, self.scorer, sample.arguments, self.error_score
         )
 
     def for_checked_rows(self, like: Any, sample: Sample) -> Callable[[Any], Any]:
