@@ -70,7 +70,12 @@ def _(gamma, kind, mo, np, points, price, qpsvm):
 
 @app.cell(hide_code=True)
 def _(mo, panels, qpsvm, solution):
-    mo.vstack([panels(lambda ax: qpsvm.plot_boundary(solution, ax=ax)), solution], align="center")
+    _summary = mo.md(
+        f"**{len(solution.support)} of {len(solution.alpha)}** points are support vectors. The "
+        f"margin is **{solution.margin:.3g}** wide, and the optimum is **{solution.objective:.4f}**."
+    )
+    _plot = panels(lambda ax: qpsvm.plot_boundary(solution, ax=ax))
+    mo.vstack([_plot, _summary], align="center")
     return
 
 

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 
 import qpsvm
 
-problem = qpsvm.example("overlap")
+problem = qpsvm.example("overlap").with_parameters(C=0.25)
 solution = problem.solve("platt", trace=True)
 
 figure, (left, right) = plt.subplots(

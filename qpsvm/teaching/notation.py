@@ -23,9 +23,11 @@ _RAISED = dict(zip("0123456789+−*()j", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻*⁽�
 
 
 def printable(value: object, most: int = 40) -> str:
-    """A user's label on one line, cut to `most` characters."""
+    """A user's label on one line, cut to a width of `most` columns."""
     text = "".join(c if c.isprintable() else " " for c in str(value)[: most + 1])
-    return text if len(text) <= most else text[: most - 1] + "…"
+    while columns_of(text) > most:
+        text = text[:-2] + "…"
+    return text
 
 
 def columns_of(text: str) -> int:
@@ -126,6 +128,7 @@ def _base(m: re.Match[str], binary: bool) -> str:
         return '<mo class="sum" largeop="false" lspace="0" rspace="0">∑</mo>'
     if symbol.isalpha():
         return f"<mi>{symbol}</mi>"
+    shown = escape(symbol).replace("*", "\N{ASTERISK OPERATOR}")
     spacing = {"·": (0.1, 0.1), ",": (0, 0.25), "×": (0.2, 0.2)}.get(symbol, (0, 0))
     left, right = (0.8, 0.8) if symbol == "⇒" else (0.27, 0.27) if binary else spacing
-    return f'<mo stretchy="false" lspace="{left}em" rspace="{right}em">{escape(symbol)}</mo>'
+    return f'<mo stretchy="false" lspace="{left}em" rspace="{right}em">{shown}</mo>'

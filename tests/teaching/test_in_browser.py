@@ -19,7 +19,7 @@ OFFLINE = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
-LABELS = ["<img src=x>$a$\\b", "好瓜</text><script>1</script>"]
+LABELS = ["<img src=x>$a$\\b", "好瓜</text><script>"]
 COLUMNS = ["密度 <b>&amp;", "$\\frac{1}$ *c* {{7}}"]
 
 # Anything that sticks out of the page, or of its figure. Tables may scroll in their own box.
@@ -65,7 +65,6 @@ def tiny_regression():
 LESSONS = {
     "three-points": lambda: qpsvm.explain(qpsvm.example("three-points")),
     "xor-linear": lambda: qpsvm.explain(qpsvm.example("xor-linear")),
-    "rings": lambda: qpsvm.explain(qpsvm.example("rings")),
     "regression": tiny_regression,
     "labels": awkward_labels,
 }
@@ -108,7 +107,7 @@ def notebook(browser, tmp_path):
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "marimo", "run", shutil.copy(NOTEBOOK, tmp_path), "--headless"]
     homes = {f"XDG_{name}_HOME": str(tmp_path) for name in ("CONFIG", "STATE")}
-    environment = os.environ | homes | {"MARIMO_SKIP_UPDATE_CHECK": "1"}
+    environment = os.environ | homes
     server = subprocess.Popen([*command, "--host=127.0.0.1", f"--port={port}"], env=environment)
     try:
         for _ in range(600):

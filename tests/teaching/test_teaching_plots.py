@@ -72,12 +72,13 @@ def test_the_hulls_plot_marks_a_shared_point(ax):
     assert line(ax, "in both hulls") == pytest.approx(np.zeros((1, 2)))
 
 
-def test_the_gap_plot_traps_the_optimum(ax):
-    solution = qpsvm.example("overlap").solve("platt", trace=True)
+@pytest.mark.parametrize("solver", ["platt", "interior_point"])
+def test_the_gap_plot_traps_the_optimum(solver, ax):
+    solution = qpsvm.example("overlap").solve(solver, trace=True)
     qpsvm.plot_gap(solution, ax=ax)
-    primal, dual = line(ax, "primal P")[:, 1], line(ax, "dual D")[:, 1]
-    assert dual.max() - 1e-9 <= solution.objective <= primal.min() + 1e-9
-    assert (np.diff(dual) >= -1e-12).all() and primal[-1] - dual[-1] < 1e-4 < primal[0] - dual[0]
+    primal, dual = line(ax, "best primal P")[:, 1], line(ax, "dual D")[:, 1]
+    assert np.nanmax(dual) - 1e-9 <= solution.objective <= primal.min() + 1e-9
+    assert primal[-1] - dual[-1] < 1e-4 and np.nanmax(primal - dual) > 0.1
 
 
 def test_the_smo_plot_shows_the_clipping(ax):
@@ -136,6 +137,12 @@ def test_labels_are_not_typeset(ax):
     qpsvm.plot_boundary(solution, feature_names=names, ax=ax)  # Drawing bad TeX would raise.
     assert {f"−1: {labels[0]}", f"+1: {labels[1]}"} <= set(legend(ax))
     assert [ax.get_xlabel(), ax.get_ylabel()] == names
+
+
+def test_long_labels_are_shortened_to_fit(ax):
+    solution = qpsvm.HardMargin([[0, 0], [1, 1]], ["no " * 50, "yes " * 50]).solve()
+    qpsvm.plot_boundary(solution, feature_names=["length " * 50] * 2, ax=ax)
+    assert ax.get_ylabel().endswith("…")
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -13,9 +13,10 @@ _MOST_STEPS = 200  # Each step that is drawn costs a pass over the data.
 
 
 def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
-    """The dual objective D(alpha) rising, and the primal P(w(alpha)) falling, step by step.
+    """The dual objective D(alpha) rising, and the best primal P(w(alpha)) so far falling.
 
     The solution must come from `solve(..., trace=True)`. The optimum lies between the curves.
+    Dots are the primal at each step, which a solver of the dual need not improve.
     """
     p, trace = solution.problem.programme, solution.trace
     if not trace or trace[0].beta is None:
@@ -28,19 +29,23 @@ def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
     certificates = [assess(p, s.beta, 1e-6).certificate for s in steps if s.beta is not None]
     primal, dual = np.array([(c.primal, c.dual) for c in certificates]).T
     primal[np.isinf(primal)] = np.nan  # A hard margin that does not separate yet.
-    ax = style.axes(ax, 3.8)
-    _draw_pair(ax, np.array([s.iteration for s in steps], float), primal, dual, len(steps) <= 40)
-    ax.axhline(solution.objective, c=style.GREY, lw=0.8, ls="dotted", label="final value")
-    rise = solution.objective - dual.min()
+    infeasible = np.array([max(c.equality, c.bounds) for c in certificates])
+    dual[infeasible > 1e-8 * np.abs(solution.point.beta).sum()] = np.nan  # Those bound nothing.
+    ax, x = style.axes(ax, 3.8), np.array([s.iteration for s in steps], float)
+    _draw_pair(ax, x, np.fmin.accumulate(primal), dual, "best primal P")
+    ax.plot(x, primal, ".", c=style.ORANGE, ms=4, alpha=0.55, mew=0, label="each P", scaley=False)
+    ax.axhline(solution.objective, c=style.GREY, lw=0.8, ls="dotted")
+    lowest = np.nanmin(dual, initial=solution.objective)
+    rise = solution.objective - lowest
     if rise > 0 and ax.get_ylim()[1] > solution.objective + 3 * rise:  # Early primals can be huge.
-        ax.set_ylim(dual.min() - 0.1 * rise, solution.objective + 3 * rise)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set_ylim(lowest - 0.1 * rise, solution.objective + 3 * rise)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return style.finish(ax, "iteration", "objective", columns=4)
 
 
 def draw_bounds(ax: Axes, steps: Floats, primal: Floats, dual: Floats) -> Axes:
     """Both objectives along a line that reaches the answer at step 1."""
-    _draw_pair(ax, steps, primal, dual, marks=False)
+    _draw_pair(ax, steps, primal, dual, "primal P")
     best = dual[np.argmin(np.abs(steps - 1))]
     ax.axhline(best, c=style.GREY, lw=0.8, ls="dotted")
     ax.plot(1, best, "o", c=style.INK, ms=7, zorder=5, label="optimum")
@@ -59,8 +64,8 @@ def draw_price(ax: Axes, deltas: Floats, optima: Floats, alpha: float, name: str
     return style.finish(ax, "δ: looser to the left, stricter to the right", "objective")
 
 
-def _draw_pair(ax: Axes, x: Floats, primal: Floats, dual: Floats, marks: bool) -> None:
-    ax.plot(x, primal, c=style.ORANGE, ls=style.DASHED, marker="s" * marks, ms=4, label="primal P")
-    ax.plot(x, dual, c=style.BLUE, lw=1.8, marker="o" * marks, ms=4, label="dual D")
+def _draw_pair(ax: Axes, x: Floats, primal: Floats, dual: Floats, name: str) -> None:
+    ax.plot(x, primal, c=style.ORANGE, ls=style.DASHED, lw=1.8, label=name)
+    ax.plot(x, dual, c=style.BLUE, lw=1.8, label="dual D")
     if np.count_nonzero(np.isfinite(primal - dual)) > 1:
         ax.fill_between(x, dual, primal, color=style.BAND, lw=0, label="gap", zorder=0)

@@ -112,10 +112,7 @@ def _dual(problem: Classification, symbols: Symbols) -> Iterator[Block]:
 
 
 def _remedies() -> Iterator[Block]:
-    yield (
-        "*Allow slack.* A soft margin caps every multiplier at $C$, which stops the climb. Use "
-        "SoftMargin(X, y, C=1)."
-    )
+    yield "*Allow slack.* A soft margin caps every multiplier at $C$, which stops the climb."
     yield (
         "*Change the features.* Hulls that meet in one space can be apart in another. The RBF "
         "kernel separates any classes, unless the same row appears with both labels."
