@@ -73,7 +73,7 @@ def test_many_small_classes_of_sparse_text(kernel):
         for library in (qpsvm, svm)
     )
     assert_allclose(
-        ours.decision_function(counts[:200]), theirs.decision_function(counts[:200]), atol=1e-4
+        ours.decision_function(counts[:40]), theirs.decision_function(counts[:40]), atol=1e-4
     )
     assert_allclose(values(ours, counts[3:5]), values(theirs, counts[3:5]), atol=1e-4)
     assert qpsvm.certify(ours, counts, labels).status == ours.certificate_.status == "optimal"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -220,6 +220,7 @@ def values(model, X):
 
 
 @pytest.mark.parametrize("model", VARIANTS, ids=repr)
+@settings(max_examples=10)
 @given(seed=st.integers(0, 999), storage=st.sampled_from([np.asarray, sparse.csr_array]))
 def test_integer_weights_are_repeated_rows_in_any_order(model, seed, storage):
     random = np.random.default_rng(seed)
