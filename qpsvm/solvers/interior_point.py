@@ -31,6 +31,7 @@ MAX_RANK = 500
 """The highest rank at which a non-linear kernel is solved on its factor."""
 _MAX_STEPS = 200
 _TO_BOUNDARY = 0.995
+_DIVERGED = 1e30  # Growth in alpha that shows the dual to be unbounded, to rounding.
 _PATIENCE = 5  # Steps that may bring no better gap, once mu has done its part.
 
 
@@ -65,7 +66,7 @@ class InteriorPoint(Solver):
             stop = monitor.check(steps, lambda c=certificate: path.state(c))  # type: ignore[misc]
             if gap <= goal:
                 stop = Stop.CONVERGED
-            elif path.is_spent(certificate) and idle >= _PATIENCE:
+            elif path.x.max() > path.ceiling or (path.is_spent(certificate) and idle >= _PATIENCE):
                 stop = stop or Stop.STALLED
         return Answer(best[0], stop, steps, best[1])
 
@@ -83,6 +84,7 @@ class _CentralPath:
         self.z = np.full(len(self.x), size)
         self.w, self.b = 0 * space.combine(self.beta), np.zeros(len(p.total))
         self.first_products = float(self.x @ self.z)
+        self.ceiling = _DIVERGED * float(self.x.max())
 
     @property
     def beta(self) -> Floats:

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import qpsvm
 from qpsvm.kernels.gram import Gram
-from qpsvm.qp.run import Stop
+from qpsvm.qp.run import Request, Stop
 from qpsvm.solvers.interior_point import low_rank_factor
 from qpsvm.solvers.platt import pair_step
 
@@ -131,6 +131,15 @@ def test_interior_point_uses_a_low_rank():
 def test_interior_point_on_unscaled_data():
     problem = qpsvm.SoftMargin(*load_breast_cancer(return_X_y=True), C=100)
     assert_all_reach_the_optimum(problem, ["interior_point"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_interior_point_stops_before_it_overflows():
+    random = np.random.default_rng(0)  # Separable only in exact arithmetic.
+    X, y = random.normal(size=(300, 1)), random.integers(0, 2, 300)
+    programme = qpsvm.HardMargin(X, y, kernel=qpsvm.RBF(0.1)).programme
+    answer = qpsvm.InteriorPoint().solve(programme, Request())
+    assert answer.stop is Stop.STALLED and np.isfinite(answer.beta @ answer.beta)
 
 
 def test_what_is_not_supported_is_refused_by_name(small):
