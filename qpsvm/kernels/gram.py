@@ -126,8 +126,8 @@ def _check_symmetric(matrix: Floats) -> None:
             "Precomputed matrix must be a square matrix. "
             f"Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
         )
-    # K v = K'v for a random v only if K = K'. The allowance is for values rounded to float32.
-    probe = np.random.default_rng(0).uniform(1, 2, len(matrix))
+    # K v = K'v for an irregular v only if K = K'. The allowance is for values rounded to float32.
+    probe = 1.5 + np.cos(np.arange(len(matrix)) ** 2) / 2
     probe[::2] *= -1
     right, left = matrix @ probe, probe @ matrix
     size = max(np.abs(matrix.diagonal()).max() * len(matrix) ** 0.5, np.abs(right).max())

@@ -38,9 +38,10 @@ class Iterate:
         self, programme: Programme, start: Floats | None, precision: Precision, cache_size: float
     ) -> None:
         p = self.programme = programme
-        self.precision, self._cache_bytes = precision, cache_size * 2**20
+        self._cache_bytes = cache_size * 2**20
         self.caches = p.gram.seconds_per_value >= _CACHE_ABOVE and not p.gram.is_linear
-        self._cache: RowCache | None = None
+        self._cache: RowCache | None
+        self._use(precision)
         self._beta = p.feasible() if start is None else start.copy()
         self._residual = p.target - p.ridge * self._beta
         self._parked: list[_Parked] = []
@@ -49,7 +50,7 @@ class Iterate:
         self.ends = np.empty((len(p.total), 2))
         self.objective = 0.0
         self._activate(None)
-        if (moved := np.flatnonzero(self._beta)).size:
+        if (moved := self._beta.nonzero()[0]).size:
             self.residual -= self._product(self._rows, moved, self._beta[moved])[self._place]
             self.objective = float((self._beta * (p.target + self.residual)).sum()) / 2
             self._variance = float(np.square(self._beta).sum())
@@ -89,7 +90,7 @@ class Iterate:
             self.residual, self.beta, self.lower, self.upper, self.group, groups,
             marked, np.empty(each, np.intp), np.empty(each),
         )  # fmt: skip
-        return np.flatnonzero(marked)
+        return marked.nonzero()[0]
 
     def move(self, working: Indices, beta: Floats, effect: Floats | None = None) -> float:
         """Set the betas at positions `working`. Returns the length of the step.
@@ -97,7 +98,7 @@ class Iterate:
         `effect` is the step times (K + ridge) at all active constraints, if the caller has it.
         """
         step = beta - self.beta[working]
-        changed = np.flatnonzero(step)
+        changed = step.nonzero()[0]
         step, at = step[changed], working[changed]
         moved, before = self.active[at], self.residual[at]
         self.beta[at] = self._beta[moved] = beta[changed]
@@ -118,7 +119,7 @@ class Iterate:
         p, columns = self.programme, self.programme.row[moved]
         if p.repeats_rows:
             merged = totals(columns, step)
-            columns = np.flatnonzero(merged)
+            columns = merged.nonzero()[0]
             step = merged[columns]
         if not self.caches:
             return p.gram.product(rows, columns, step, self.precision)
@@ -155,7 +156,7 @@ class Iterate:
         self._residual[self.active] = self.residual
         for parked in self._parked:
             step = self._beta[parked.watched] - parked.beta
-            changed = np.flatnonzero(step)
+            changed = step.nonzero()[0]
             rows, place = self.programme.distinct_rows(parked.constraints)
             effect = self._product(rows, parked.watched[changed], step[changed])
             self._residual[parked.constraints] -= effect[place]
@@ -164,13 +165,15 @@ class Iterate:
         self.survey()
         return True
 
-    def rounding(self) -> Floats:
+    def _use(self, precision: Precision) -> None:
+        self.precision, self._cache = precision, None
+        self._rounding = self.programme.gram.rounding(precision)[self.programme.row]
         """For each constraint, a bound on the error in one kernel value."""
-        return self.programme.gram.rounding(self.precision)[self.programme.row]
+        self.mean_rounding = float(self._rounding.sum()) / len(self._rounding)
 
     def verify(self, tolerance: float) -> bool:
         """Recompute in float64 the residuals in doubt. Returns whether there were any."""
-        error = self.rounding() * _ERROR_SPREAD * np.sqrt(self._variance - self._exact_at)
+        error = self._rounding * _ERROR_SPREAD * np.sqrt(self._variance - self._exact_at)
         doubtful = error > 1e-4 * tolerance
         if not doubtful.any():
             return False
@@ -184,7 +187,7 @@ class Iterate:
     def promote(self) -> None:
         """Continue in float64."""
         if self.precision is np.float32:
-            self.precision, self._cache = np.float64, None
+            self._use(np.float64)
             self._parked.clear()
             self._activate(None)
             self._recompute(self.active)

@@ -18,6 +18,7 @@ from qpsvm.smo.iterate import Iterate
 from qpsvm.smo.shrinking import Shrinking
 
 _SAFETY = 0.98  # Aim below tol, so that an independent recomputation also lands within it.
+_TINY = 128  # Constraints. Parking some of so few saves less than it costs.
 _SETBACKS = 4  # Failed verifications in a row that show rounding to be the obstacle.
 
 
@@ -54,15 +55,14 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
     """Run the strategy until the violation, verified in float64, is within the tolerance."""
     iterate = Iterate(programme, request.start, strategy.precision(programme), request.cache_size)
     monitor = Monitor(request, strategy.default_max_iter(programme))
-    rounding = float(iterate.rounding().mean())
-    shrinking = Shrinking(iterate) if strategy.shrinks else None
+    shrinking = Shrinking(iterate) if strategy.shrinks and len(programme) > _TINY else None
     iterations = setbacks = 0
     best_verified, stop = math.inf, None
 
     while True:
         goal = _SAFETY * request.tol * programme.scale(iterate.levels)
         # No violation can be seen below the rounding of the residuals themselves.
-        goal = max(goal, 1e-15 * float(np.abs(iterate.levels).max()), 1e-300)
+        goal = max(goal, 1e-15 * max(map(abs, iterate.levels.tolist())), 1e-300)
         if shrinking is not None and stop is None and iterate.violation > goal:
             shrinking.update()
         if stop is not None or iterate.violation <= goal:
@@ -92,7 +92,9 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
         )  # fmt: skip
 
         stuck = length == 0 or setbacks >= _SETBACKS
-        if iterate.precision is np.float32 and (stuck or rounding * length > violation):
+        if iterate.precision is np.float32 and (
+            stuck or iterate.mean_rounding * length > violation
+        ):
             iterate.promote()
             setbacks, best_verified = 0, math.inf
         elif stuck or not math.isfinite(length):

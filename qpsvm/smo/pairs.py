@@ -61,7 +61,7 @@ class PairSteps(Strategy):
         if not whole:
             return Move(working, beta, steps)
         step = beta - iterate.beta
-        moved = np.flatnonzero(step)
+        moved = step.nonzero()[0]
         return Move(working, beta, steps, sum_rows(K, moved, step[moved], 1)[: len(step)])
 
     def _select(self, iterate: Iterate) -> Indices:
