@@ -40,7 +40,9 @@ def evaluate(fold: Fold, path: Path, judge: Judge, threads: int, watch: Watch) -
     succeeded = [result for result in results if result["fit_error"] is None]
     for name, sample in fold.scored.items() if fitted else ():
         started = time.perf_counter()
-        for result, score in zip(succeeded, _scores(warm, fitted, sample, fold, judge), strict=True):
+        for result, score in zip(
+            succeeded, _scores(warm, fitted, sample, fold, judge), strict=True
+        ):
             result[name] = score
         if name == "test_scores":
             for result in succeeded:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -48,11 +49,14 @@ class Workers:
 
     def map(self, function: Callable[..., Any], jobs: Iterable[Any], lazily: bool = False) -> Any:
         """function(*job) for each job, in order."""
+        # Dask scatters the arrays among a call's arguments, and cannot recover them from a lost
+        # worker. Inside a `partial` they travel with the job, which can then be run again.
+        calls = (delayed(partial(function, *job))() for job in jobs)
         # Memory-mapped arrays are read-only, which the compiled loops would be compiled again for.
         return Parallel(
             self.count, prefer="threads", pre_dispatch=self.pre_dispatch, max_nbytes=None,
             return_as="generator" if lazily else "list",
-        )(delayed(function)(*job) for job in jobs)  # fmt: skip
+        )(calls)  # fmt: skip
 
 
 def run_search(

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from functools import cached_property, partial
-
-import numpy as np
+from functools import cached_property
 
 from qpsvm.arrays import Data, Floats, Indices
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, NuSVC
-from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.model import Model, plain_if_small
 from qpsvm.estimators.parameters import check_parameters
+from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.search.continuation import Continuation
 from qpsvm.estimators.search.folds import Sample
 from qpsvm.estimators.search.held import held_if_useful
 from qpsvm.estimators.search.plan import Parameters
-from qpsvm.estimators.solving import Run, Watch, for_each, solve_all
-from qpsvm.estimators.tasks import Machine, Task
+from qpsvm.estimators.solving import Watch, solve_all
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.data import count, take
 from qpsvm.kernels.gram import Gram
@@ -35,7 +32,9 @@ def fits_in_stages(estimator: object, training: Sample) -> bool:
 class WarmFits:
     """The stages of `BaseSVM.fit`, with the data checked and the kernel bound only once."""
 
-    def __init__(self, svm: BaseSVM, training: Sample, cells: int, threads: int, watch: Watch) -> None:
+    def __init__(
+        self, svm: BaseSVM, training: Sample, cells: int, threads: int, watch: Watch
+    ) -> None:
         self.svm, self.training, self.threads, self.watch = svm, training, threads, watch
         self.cells, self.continuation = cells, Continuation()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
@@ -51,7 +52,9 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = list(cv.split(X, y, **routed.splitter.split))
+        splits = [
+            (np.asarray(a), np.asarray(b)) for a, b in cv.split(X, y, **routed.splitter.split)
+        ]
         candidates = list(ParameterGrid(self.param_grid))
         if not (splits and candidates):
             raise ValueError("No fits were performed: cv has no splits, or the grid no candidates.")

@@ -22,7 +22,9 @@ class _Held(Evaluator):
     def __init__(self, K: Floats, errors: Floats) -> None:
         self.errors, self.largest = errors, max(float(K.max()), -float(K.min()))
         with np.errstate(over="ignore"):  # `rounding` then rules float32 out.
-            self.copies = {t: MatrixEvaluator(K.astype(t, copy=False)) for t in (np.float32, np.float64)}
+            self.copies = {
+                t: MatrixEvaluator(K.astype(t, copy=False)) for t in (np.float32, np.float64)
+            }
 
     def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
         self.copies[out.dtype.type].fill(rows, columns, out, threads)
@@ -40,7 +42,9 @@ class _Held(Evaluator):
         if precision is np.float64:
             return self.errors
         usable = 1e-12 < self.largest < 1e12
-        return self.errors + (4 * float(np.finfo(precision).eps) * self.largest if usable else np.inf)
+        return self.errors + (
+            4 * float(np.finfo(precision).eps) * self.largest if usable else np.inf
+        )
 
 
 def held_if_useful(gram: Gram, fits: int, cache_size: float) -> Gram:
