@@ -72,7 +72,7 @@ def _(gamma, kind, mo, np, points, price, qpsvm):
 def _(mo, panels, qpsvm, solution):
     _summary = mo.md(
         f"**{len(solution.support)} of {len(solution.alpha)}** points are support vectors. The "
-        f"margin is **{solution.margin:.3g}** wide, and the optimum is **{solution.objective:.4f}**."
+        f"margin is **{solution.margin:.3g}** wide. The optimum is **{solution.objective:.4f}**."
     )
     _plot = panels(lambda ax: qpsvm.plot_boundary(solution, ax=ax))
     mo.vstack([_plot, _summary], align="center")

@@ -10,7 +10,7 @@ problem = qpsvm.example("overlap").with_parameters(C=0.25)
 solution = problem.solve("platt", trace=True)
 
 figure, (left, right) = plt.subplots(
-    1, 2, figsize=(9.6, 4.1), width_ratios=(1.25, 1), layout="constrained"
+    1, 2, figsize=(10, 4.25), width_ratios=(1.25, 1), layout="constrained"
 )
 qpsvm.plot_boundary(solution, ax=left).set_title("A soft margin", loc="left", weight="bold")
 qpsvm.plot_gap(solution, ax=right).set_title(

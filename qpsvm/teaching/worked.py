@@ -12,6 +12,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices
 from qpsvm.problems import Classification, EpsilonRegression, OneClass, Regression, Solution
 from qpsvm.qp.certificate import Status
+from qpsvm.teaching.document import Check
 from qpsvm.teaching.numerals import Numerals
 from qpsvm.teaching.rows import active_rows, dimension
 from qpsvm.teaching.variants import Symbols, variant_of
@@ -72,9 +73,9 @@ class Worked:
         self.b = float(self.tidy(np.array(solution.intercept * self.scale)))
         self.norm = math.sqrt(max(point.squared_norm, 0.0))
         """|w|"""
-        rounding = p.zero_level(point.beta) * self.alpha.sum()
+        self._zero_objective = p.zero_level(point.beta) * self.alpha.sum()
         constant = problem.balanced and np.ptp(point.values) <= 1e-12 * np.abs(p.target).max()
-        self.flat = bool(constant or abs(point.squared_norm) <= rounding)
+        self.flat = bool(constant or abs(point.squared_norm) <= self._zero_objective)
         """Whether w is zero."""
 
     def tidy(self, values: Floats) -> Floats:
@@ -123,6 +124,14 @@ class Worked:
     def cell(self, value: float) -> str:
         """A number as prose."""
         return f"${self.number(value)}$"
+
+    def adds_up(self, claim: str, name: str, parts: Sequence[float], total: float) -> Check:
+        """The check that an objective's terms have the given total."""
+        size = max(map(abs, parts))
+        dust = max(1e-11 * size, 4 * self._zero_objective)
+        terms = self.number.sum((part, "") for part in parts if abs(part) > dust)
+        sides = dict.fromkeys([name, terms, self.number(total if abs(total) > dust else 0)])
+        return Check(claim, " = ".join(sides), bool(abs(sum(parts) - total) <= 1e-7 * size + dust))
 
     def agree(self, first: float, second: float) -> bool:
         """Whether two objectives are equal, as far as the solver's tolerance lets one tell."""

@@ -114,6 +114,7 @@ AWKWARD = {
     "around zero": lambda X, y: qpsvm.OneClass(X),
     "twins": lambda X, y: qpsvm.HardMargin(X[[0, 0, 1]], [0, 1, 1], kernel=qpsvm.RBF()),
     "hard, wide": lambda X, y: qpsvm.HardMargin(X, y, kernel=qpsvm.RBF(0.3)),
+    "unscaled": lambda X, y: qpsvm.SoftMargin(np.column_stack((X, 1e6 * X[::-1, 0])), y),
     "far away": lambda X, y: qpsvm.HardMargin([[99999], [100001]], [0, 1]),
 }  # fmt: skip
 

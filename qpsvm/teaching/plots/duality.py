@@ -33,12 +33,13 @@ def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
     dual[infeasible > 1e-8 * np.abs(solution.point.beta).sum()] = np.nan  # Those bound nothing.
     ax, x = style.axes(ax, 3.8), np.array([s.iteration for s in steps], float)
     _draw_pair(ax, x, np.fmin.accumulate(primal), dual, "best primal P")
-    ax.plot(x, primal, ".", c=style.ORANGE, ms=4, alpha=0.55, mew=0, label="each P", scaley=False)
+    ax.plot(x, primal, ".", c=style.ORANGE, ms=5, alpha=0.6, mew=0, label="each P")
     ax.axhline(solution.objective, c=style.GREY, lw=0.8, ls="dotted")
     lowest = np.nanmin(dual, initial=solution.objective)
     rise = solution.objective - lowest
-    if rise > 0 and ax.get_ylim()[1] > solution.objective + 3 * rise:  # Early primals can be huge.
-        ax.set_ylim(lowest - 0.1 * rise, solution.objective + 3 * rise)
+    if rise > 0:  # Early primals can be huge, and would flatten the rest.
+        first = primal[np.isfinite(primal)][:1].sum() - solution.objective
+        ax.set_ylim(lowest - 0.1 * rise, solution.objective + np.clip(1.15 * first, rise, 3 * rise))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return style.finish(ax, "iteration", "objective", columns=4)
 

@@ -91,16 +91,14 @@ def _stationarity_checks(work: Worked) -> Iterator[Block]:
 
 
 def _objective_check(work: Worked) -> Check:
-    p, beta, number = work.programme, work.point.beta, work.number
-    parts = [p.target @ beta, -(beta @ p.values(beta)) / 2, -(p.ridge @ beta**2) / 2]
-    size = max(map(abs, parts))
-    shown = number.sum((part, "") for part in parts if abs(part) > 1e-11 * size)
-    total = number(work.certificate.dual)
-    return Check(
-        "At the solver's multipliers, this is the certificate's dual objective:",
-        f"D = {total}" if shown == total else f"D = {shown} = {total}",
-        bool(abs(sum(parts) - work.certificate.dual) <= 1e-6 * size + 1e-14),
-    )
+    p, beta = work.programme, work.point.beta
+    if work.linear:  # On unscaled data, |X'beta|^2 keeps digits that beta'K beta loses.
+        norm = np.square(p.gram.features.T @ p.by_row(beta)).sum()
+    else:
+        norm = beta @ p.values(beta)
+    parts = [float(part) for part in (p.target @ beta, -norm / 2, -(p.ridge @ beta**2) / 2)]
+    claim = "At the solver's multipliers, this is the certificate's dual objective:"
+    return work.adds_up(claim, "D", parts, work.certificate.dual)
 
 
 def _hulls(work: Worked) -> Iterator[Block]:

@@ -15,6 +15,7 @@ from qpsvm.teaching.plots.duality import draw_price
 from qpsvm.teaching.worked import Worked
 
 _CURVE_ROWS = 300  # Up to here, the whole curve of the optimum against delta is drawn.
+_ONE_PRICE_ROWS = 10_000  # Past this, only one constraint is moved: each takes two solves.
 
 
 def shadow_prices(work: Worked) -> Iterator[Block]:
@@ -84,7 +85,7 @@ def _chosen(work: Worked) -> list[int]:
     idle = ~np.isin(work.programme.row, work.support)
     merits = (work.freedom, work.slack, -work.shortfall * idle)
     chosen = [int(np.argmax(merit)) for merit in merits if merit.max() > 0]
-    return list(dict.fromkeys(chosen)) or [0]
+    return list(dict.fromkeys(chosen))[: 1 if work.n > _ONE_PRICE_ROWS else None] or [0]
 
 
 def _curve(work: Worked, k: int, reach: float) -> Figure:

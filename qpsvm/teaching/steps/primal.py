@@ -63,7 +63,7 @@ def _motive(work: Worked) -> str:
 
 
 def _loss(work: Worked, formula: str) -> Iterator[Block]:
-    p, number = work.programme, work.number
+    p = work.programme
     name = "ε-insensitive" if work.regresses else "squared hinge" if p.has_ridge else "hinge"
     yield Heading("Slack is a loss")
     yield (
@@ -86,11 +86,5 @@ def _loss(work: Worked, formula: str) -> Iterator[Block]:
     paid = float((excess**2 / (2 * p.ridge) if p.has_ridge else p.cap * excess).sum())
     reward = np.abs(p.total).sum() * work.level * (1 if work.regresses else -1)
     parts = [work.point.squared_norm / 2, reward, paid]
-    size = max(map(abs, parts))
-    shown = number.sum((part, "") for part in parts if abs(part) > 1e-11 * size)
-    total = number(work.certificate.primal)
-    yield Check(
-        "Adding up those terms gives the certificate's primal objective:",
-        f"P = {total}" if shown == total else f"P = {shown} = {total}",
-        abs(sum(parts) - work.certificate.primal) <= 1e-7 * size + 1e-14,
-    )
+    claim = "Adding up those terms gives the certificate's primal objective:"
+    yield work.adds_up(claim, "P", parts, work.certificate.primal)
