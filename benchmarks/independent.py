@@ -98,6 +98,7 @@ def audit(case, solution, precision=np.longdouble):
         rho = mass / alpha.sum()
         alpha, b, w = alpha * rho, b * rho, w * rho if linear else None
     blur = 4 * EPS * abs(b)  # How much of b was lost in storing it.
+    mean = 0
     if linear and variant != "one-class":
         mean = X.mean(axis=0)
         X, b, blur = X - mean, b + w @ mean, blur + 4 * EPS * np.abs(w) @ np.abs(mean)
@@ -112,8 +113,14 @@ def audit(case, solution, precision=np.longdouble):
     cap = np.where(kept, cap, 0)
     beta = (sign * alpha).reshape(-1, len(X)).sum(axis=0)
     K = kernel_values(case.kernel, X)
-    values = X @ (X.T @ beta) if linear else K @ beta
-    model, norm = (X @ w, w @ w) if linear else (values, beta @ values)
+    if linear:
+        # Where sum(beta) is rounding, not 0, the origin matters: take the one that w was made at.
+        options = X.T @ beta, X.T @ beta + mean * beta.sum()
+        dual_w = min(options, key=lambda option: np.abs(option - w).sum())
+        values, dual_norm, model, norm = X @ dual_w, dual_w @ dual_w, X @ w, w @ w
+    else:
+        values = model = K @ beta
+        dual_norm = norm = beta @ values
 
     misses = [-alpha.min(), (alpha - cap).max(), abs(beta.sum() - mass * (variant == "one-class"))]
     misses += [abs(alpha.sum() - C * mass)] * (variant == "nu-svr")
@@ -157,7 +164,7 @@ def audit(case, solution, precision=np.longdouble):
 
     kinks = np.unique(np.clip(target - model, b - blur, b + blur))
     upper = min(map(primal, [b, *kinks[:: 1 + len(kinks) // 20]]))
-    dual = (target * sign * alpha - ridge * alpha**2 / 2).sum() - beta @ values / 2
+    dual = (target * sign * alpha - ridge * alpha**2 / 2).sum() - dual_norm / 2
     gap = np.inf if upper == np.inf else abs(upper - dual) / (max(abs(upper), abs(dual)) or 1)
     grain = EPS * (np.abs(K) @ alpha.reshape(-1, len(X)).sum(axis=0)).max()
     return Audit(*map(float, (infeasibility, violation / size, gap, dual, grain / size, size)))
