@@ -7,7 +7,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.data import dense
-from qpsvm.problems import Problem
+from qpsvm.problems import Problem, Solution
 from qpsvm.teaching.notation import printable
 
 
@@ -34,6 +34,14 @@ def kernel_block(problem: Problem, rows: Indices) -> Floats:
     if problem.gram.is_linear:
         return problem.kernel(problem.gram.data(rows))
     return np.array(problem.gram.block(rows, rows))
+
+
+def closeness(solution: Solution) -> float:
+    """How near a row must be to its margin to count as on it, in the programme's units."""
+    certificate = solution.certificate
+    p, point = solution.problem.programme, solution.point
+    scale, zero = p.scale(point.intercepts), p.zero_level(point.beta)
+    return max(1e-9 * scale, 2 * min(certificate.kkt_violation, certificate.tol), zero, 1e-14)
 
 
 def evenly(rows: Indices, most: int) -> Indices:

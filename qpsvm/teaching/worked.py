@@ -14,7 +14,7 @@ from qpsvm.problems import Classification, EpsilonRegression, OneClass, Regressi
 from qpsvm.qp.certificate import Status
 from qpsvm.teaching.document import Check
 from qpsvm.teaching.numerals import Numerals
-from qpsvm.teaching.rows import active_rows, dimension
+from qpsvm.teaching.rows import active_rows, closeness, dimension
 from qpsvm.teaching.variants import Symbols, variant_of
 
 _EXACT_ROWS = 12  # Up to here, numbers are shown as fractions where they are fractions.
@@ -28,14 +28,6 @@ class Names:
 
     features: Sequence[object] | None = None
     target: object | None = None
-
-
-def closeness(solution: Solution) -> float:
-    """How near a row must be to its margin to count as on it, in the programme's units."""
-    certificate = solution.certificate
-    p, point = solution.problem.programme, solution.point
-    scale, zero = p.scale(point.intercepts), p.zero_level(point.beta)
-    return max(1e-9 * scale, 2 * min(certificate.kkt_violation, certificate.tol), zero, 1e-14)
 
 
 class Worked:
@@ -128,7 +120,8 @@ class Worked:
     def adds_up(self, claim: str, name: str, parts: Sequence[float], total: float) -> Check:
         """The check that an objective's terms have the given total."""
         size = max(map(abs, parts))
-        dust = max(1e-11 * size, 4 * self._zero_objective)
+        cancelled = 1e-14 * np.abs(self.programme.target) @ self.alpha
+        dust = max(1e-11 * size, 4 * self._zero_objective, cancelled)
         terms = self.number.sum((part, "") for part in parts if abs(part) > dust)
         sides = dict.fromkeys([name, terms, self.number(total if abs(total) > dust else 0)])
         return Check(claim, " = ".join(sides), bool(abs(sum(parts) - total) <= 1e-7 * size + dust))

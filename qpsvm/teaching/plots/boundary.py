@@ -10,8 +10,7 @@ from qpsvm.problems import Classification, Regression, Solution
 from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
 from qpsvm.teaching.plots.projection import along_hyperplane, decisions
-from qpsvm.teaching.rows import axis_names, coordinates, dimension
-from qpsvm.teaching.worked import closeness
+from qpsvm.teaching.rows import axis_names, closeness, coordinates, dimension
 
 
 def plot_boundary(
