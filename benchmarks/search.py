@@ -3,7 +3,7 @@
     python benchmarks/search.py DATA_FOLDER [--sets svmguide1 ...] [--keep FOLDER]
 
 Both sides search 11 x 10 cells with 5 folds, on features scaled to [-1, 1], and then refit. Each
-runs a tiny search first, so that neither is timed starting workers or loading compiled code.
+runs a small search first, so that neither is timed starting workers or loading compiled code.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import qpsvm
 
 SETS = {"svmguide1": "svmguide1", "svmguide3": "svmguide3.gz", "splice": "splice.gz"}
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
+WARM_UP = {"C": GRID["C"], "gamma": [0.002, 0.125]}
 
 
 def load(path):
@@ -28,13 +29,12 @@ def load(path):
 
 
 def timed(search_class, estimator, X, y):
-    """Wall seconds, seconds spent in fits and scores on all workers, and each cell's mean score."""
-    search_class(estimator, {"C": [1, 1e4], "gamma": [0.1, 1]}, n_jobs=2).fit(X[::3], y[::3])
+    """Wall seconds, and each cell's mean score."""
+    search_class(estimator, WARM_UP, cv=2, n_jobs=2).fit(X, y)
     started = time.perf_counter()
     results = search_class(estimator, GRID, cv=5, n_jobs=2).fit(X, y).cv_results_
     seconds = time.perf_counter() - started
-    busy = 5 * (results["mean_fit_time"] + results["mean_score_time"]).sum()
-    return {"seconds": seconds, "busy": busy, "scores": results["mean_test_score"]}
+    return {"seconds": seconds, "scores": results["mean_test_score"]}
 
 
 def reference(X, y, kept):
@@ -58,10 +58,11 @@ def main():
         X, y = load(options.data / SETS[name])
         theirs = reference(X, y, options.keep and options.keep / f"{name}.npz")
         ours = timed(qpsvm.WarmGridSearchCV, qpsvm.SVC(), X, y)
+        difference = np.abs(ours["scores"] - theirs["scores"]).max()
         print(
             f"| {name} | {X.shape[0]:,} x {X.shape[1]} | {theirs['seconds']:.1f} "
             f"| {ours['seconds']:.2f} | {theirs['seconds'] / ours['seconds']:.1f} "
-            f"| {ours['scores'].max():.4f} | {np.abs(ours['scores'] - theirs['scores']).max():.4f} |",
+            f"| {ours['scores'].max():.4f} | {difference:.5f} |",
             flush=True,
         )
 

@@ -81,15 +81,16 @@ def test_a_cluster_gives_the_local_result(client):
     assert used == set(client.run(os.getpid).values())
 
 
-def test_a_search_survives_workers_lost_among_its_folds_and_its_paths(client, tmp_path):
-    early, late = dying_once(tmp_path / "early", 1), dying_once(tmp_path / "late", 10)
+@pytest.mark.parametrize("stage", ["folds", "paths"])
+def test_a_search_survives_a_lost_worker(client, tmp_path, stage):
+    client.wait_for_workers(2, timeout=100)  # With one, joblib would keep the work here.
+    die = dying_once(tmp_path / "died", 1 if stage == "folds" else 10)
     with joblib.parallel_config(backend="dask"):
-        remote = search(
-            FunctionTransformer(lambda Z: early() or Z),
-            scoring=lambda model, Z, labels: late() or model.score(Z, labels),
-        )
-    assert (tmp_path / "early").exists()
-    assert (tmp_path / "late").exists()
+        if stage == "folds":
+            remote = search(FunctionTransformer(lambda Z: die() or Z))
+        else:
+            remote = search(scoring=lambda model, Z, labels: die() or model.score(Z, labels))
+    assert (tmp_path / "died").exists()
     assert_same_scores(search(), remote)
 
 

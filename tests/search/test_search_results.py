@@ -23,7 +23,7 @@ import qpsvm
 from qpsvm import WarmGridSearchCV
 
 TOL = 1e-7
-GRID = {"C": [30, 0.5, 4], "gamma": [0.02, 0.2]}
+GRID = {"C": [30, 0.5, 4, 100], "gamma": [0.02, 0.2]}
 X, y = make_classification(330, 16, n_informative=5, flip_y=0.1, random_state=0)
 X3, y3 = make_classification(330, 6, n_informative=4, n_classes=3, random_state=1)
 XR, yR = make_friedman1(330, 6, noise=1, random_state=2)
@@ -136,7 +136,9 @@ def test_a_class_that_a_training_fold_lacks():
 def test_sparse_rows_and_kernel_functions():
     sparse = csr_array(np.where(abs(X) > 1, X, 0))
     both(classifier, GRID, sparse, y)
-    both(lambda library: library.SVC(kernel=laplacian_kernel, tol=TOL), {"C": [1, 3, 9]}, X, y)
+    both(
+        lambda library: library.SVC(kernel=laplacian_kernel, tol=TOL), {"C": [1, 3, 9, 27]}, X3, y3
+    )
 
 
 def test_precomputed_kernels():

@@ -71,6 +71,8 @@ def run_search(
     total = len(splits) * sum(len(setting) for setting in settings)
     results: list[Result] = [{}] * total
     watch, bar = Watch(), Bar("searching", total, 0.0) if verbose else None
+    if bar is not None:
+        bar.state = f"{len(splits)} folds"
     try:
         for batch in _batches(product(settings, range(len(splits))), workers.count):
             cuts = [(setting.shared, *splits[split]) for setting, split in batch]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from functools import cached_property
 
-from qpsvm.arrays import Data, Floats, Indices
+from qpsvm.arrays import Data, Indices
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, NuSVC
 from qpsvm.estimators.inputs import read_rows, read_weights
@@ -20,7 +19,6 @@ from qpsvm.estimators.search.plan import Parameters
 from qpsvm.estimators.solving import Watch, solve_all
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.data import count, take
-from qpsvm.kernels.gram import Gram
 
 
 def fits_in_stages(estimator: object, training: Sample) -> bool:
@@ -38,20 +36,15 @@ class WarmFits:
         self.svm, self.training, self.threads, self.watch = svm, training, threads, watch
         self.cells, self.continuation = cells, Continuation()
 
-    @cached_property
-    def X(self) -> Data:
-        return read_rows(self.svm, self.training.X, fitting=True)
-
-    @cached_property
-    def weights(self) -> Floats:
-        return read_weights(self.training.arguments.get("sample_weight"), count(self.X))
-
-    @cached_property
-    def gram(self) -> Gram:
-        rows = plain_if_small(self.X) if isinstance(self.svm.kernel, str) else self.X
-        gram = self.svm.gram(rows, self.svm.kernel_for(rows, self.weights))
+    def _bind(self, svm: BaseSVM) -> None:
+        """Read the data. This waits for a cell, so that bad data counts as a failed fit."""
+        self.X = X = read_rows(self.svm, self.training.X, fitting=True)
+        self.weights = read_weights(self.training.arguments.get("sample_weight"), count(X))
+        rows = plain_if_small(X) if isinstance(svm.kernel, str) else X
+        gram = svm.gram(rows, svm.kernel_for(rows, self.weights))
         gram.threads = self.threads
-        return held_if_useful(gram, self.cells, self.svm.cache_size)
+        tasks = svm.tasks(gram, self.training.y, self.weights)
+        self.gram = held_if_useful(tasks, self.cells, svm.cache_size)
 
     def vectors(self, support: Indices) -> Data:
         """These training rows, as a `Model` holds them."""
@@ -68,6 +61,8 @@ class WarmFits:
         svm = self.variant(own)
         check_parameters(svm)
         run = replace(svm.run(), n_jobs=self.threads, verbose=False, watch=self.watch)
+        if not hasattr(self, "gram"):
+            self._bind(svm)
         tasks = svm.tasks(self.gram, self.training.y, self.weights)
         if self.cells == 1 or run.max_iter is not None or not self.gram.mercer.holds:
             machines = solve_all(tasks, run)  # Here the answer would depend on the start.

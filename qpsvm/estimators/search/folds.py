@@ -25,7 +25,7 @@ class Sample:
     arguments: Parameters
 
     def fresh(self) -> Any:
-        """A copy of X, for code that might change it in place, like `StandardScaler(copy=False)`."""
+        """A copy of X, for code that may change it in place, like `StandardScaler(copy=False)`."""
         return copy.deepcopy(self.X)
 
 

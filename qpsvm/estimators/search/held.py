@@ -5,12 +5,13 @@ import copy
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Precision
+from qpsvm.estimators.tasks import Tasks
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.evaluators import Evaluator, MatrixEvaluator
 from qpsvm.kernels.gram import Gram
 
-_COSTLY = 6e-10  # Seconds a kernel value. Cheaper ones are as quick to compute as to read.
-_FEWEST_FITS = 3
+_READ, _SCATTERED_READ = 6e-10, 2e-9  # Seconds a value. A class pair's rows lie far apart.
+_FEWEST_FITS = 4
 _BYTES = 12  # For a value in both precisions.
 
 
@@ -47,9 +48,10 @@ class _Held(Evaluator):
         )
 
 
-def held_if_useful(gram: Gram, fits: int, cache_size: float) -> Gram:
-    """The same Gram, reading from memory if that is quicker and takes at most `cache_size` MB."""
-    costly = gram.seconds_per_value > _COSTLY and not isinstance(gram.kernel, Precomputed)
+def held_if_useful(tasks: Tasks, fits: int, cache_size: float) -> Gram:
+    """The tasks' Gram, reading from memory if that is quicker and takes at most `cache_size` MB."""
+    gram, reading = tasks.gram, _SCATTERED_READ if tasks.scheme == "ovo" else _READ
+    costly = gram.seconds_per_value > reading and not isinstance(gram.kernel, Precomputed)
     fits_in = _BYTES * len(gram) ** 2 <= cache_size * 2**20
     if gram.is_linear or not (costly and fits_in and fits >= _FEWEST_FITS):
         return gram

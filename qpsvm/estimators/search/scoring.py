@@ -35,7 +35,7 @@ class Judge:
         return self.error_score
 
     def score(self, estimator: Any, sample: Sample, pipeline: Any = None) -> Any:
-        """A number, or a dict of them. The estimator takes the place of the pipeline's last step."""
+        """A number, or a dict of them. The estimator stands for the pipeline's last step."""
         if pipeline is not None:
             *transformers, (name, _) = pipeline.steps
             last_step, estimator = estimator, copy.copy(pipeline)
