@@ -43,6 +43,8 @@ def opening(work: Worked) -> Iterator[Block]:
             "formal. The answer is a stationary point of the dual, and better ones may exist."
         )
     support = f"{len(work.support):,} of the {counted(work.n, 'row')}"
+    if len(work.support) == work.n:
+        support = "every row"
     if work.shows_w and work.d:
         terms = [(w, f"x^{{({j + 1})}}" if work.d > 1 else "x") for j, w in enumerate(work.w)]
         yield f"The answer rests on {support}. It is"

@@ -53,7 +53,7 @@ def shadow_prices(work: Worked) -> Iterator[Block]:
         error = (work.certificate.gap + base.gap + looser.gap + tighter.gap) / delta
         error += 1e-9 * abs(base.dual) / delta
         if k == chosen[0] and above > below and work.alpha[k]:  # Zoom in on a sharp bend.
-            reach = max(0.05 * size, min(reach, 2 * work.alpha[k] * delta / (above - below)))
+            reach = max(0.05 * size, min(reach, work.alpha[k] * delta / (above - below)))
         holds &= below - error <= work.alpha[k] <= above + error
         price = f"${work.symbol('α', k)} = {decimal(work.alpha[k])}$"
         rows.append(
