@@ -131,7 +131,7 @@ def _decode_step(record: dict[str, Any], decode: Decoder) -> Any:
     kind, state = _TYPES[record["type"]], decode.each(record["state"])
     if issubclass(kind, Preprocessor):
         return kind.from_arrays(state)
-    step = kind(**decode.each(record["parameters"]))
+    step: Any = kind(**decode.each(record["parameters"]))
     vars(step).update({name: value for name, value in state.items() if name.endswith("_")})
     if kind not in ESTIMATORS:
         return step

@@ -123,7 +123,7 @@ def _read(text: bytes) -> BaseSVM:
     if sigmoids is not None and k > 2:
         kind = ImportedSVC if kind is SVC else ImportedNuSVC
     estimator: BaseSVM = kind(**given, **({} if sigmoids is None else {"probability": True}))
-    vars(estimator)["first_index_"] = first_index
+    estimator.first_index_ = first_index
     return estimator.adopt(model)
 
 

@@ -195,7 +195,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _passed(self) -> NDArray[Any]:
-        """The output columns that keep their values. Of a vast width, all-zero ones are left out."""
+        """The output columns that are not scaled, without the all-zero ones of a vast width."""
         vast = len(self.scaled_) and self.n_numeric_ > _MOST_LISTED
         columns = np.arange(self.n_numeric_ if vast else 0, self.n_features_out_)
         return np.setdiff1d(columns, self.scaled_)

@@ -36,7 +36,7 @@ class RangeScaler(Preprocessor):
 def with_ranges(estimator: BaseSVM, text: bytes) -> FilePipeline:
     """A LIBSVM model behind the scaling that a range file describes."""
     of_y, (lower, upper), table = _parse(text)
-    first = vars(estimator)["first_index_"]
+    first = estimator.first_index_
     if first == 0 and table[0, 0] > 0:
         raise ModelFileError(
             "has no range for index 0, which the model uses, because svm-scale saves none. "

@@ -251,3 +251,11 @@ def test_damaged_files_give_only_clean_errors(read, text, edits, as_test_file):
         data = read(text, like=like)
         assert data.n_rows > 0
         assert data.target is None or len(data.target) == data.n_rows
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("°C", "cp1252"), ("año", "cp1252"), ("температура", "cp1251")]
+)
+def test_a_single_word_shows_the_encoding(tmp_path, name, encoding):
+    (tmp_path / "data").write_text(f"a,{name},y\n1.2,3,yes\n2,4,no\n", encoding)
+    assert read_data(tmp_path / "data").columns == ["a", name]

@@ -112,7 +112,7 @@ def test_a_search_is_saved_as_its_best_estimator(tmp_path):
     with pytest.raises(ModelFileError, match="refit=True"):
         round_trip(search, tmp_path)
     loaded = round_trip(search.fit(X, CODES), tmp_path)
-    assert loaded[-1].C == search.best_params_["svc__C"]
+    assert search.best_params_["svc__C"] == loaded[-1].C
     assert_same_answers(search, loaded, Z)
 
 
