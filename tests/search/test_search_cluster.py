@@ -1,6 +1,7 @@
 """Searches and class pairs on a Dask cluster of worker processes, on the loopback interface."""
 
 import os
+import sys
 import threading
 
 import joblib
@@ -79,6 +80,8 @@ def test_a_cluster_gives_the_local_result(client):
     np.testing.assert_array_equal(local.decision_function(X), remote.decision_function(X))
     used = {pid for i in range(3) for pid in traced.cv_results_[f"split{i}_test_process"]}
     assert used == set(client.run(os.getpid).values())
+    heavy = client.run(lambda: {"matplotlib", "cvxpy"} & set(sys.modules))
+    assert not any(heavy.values())
 
 
 @pytest.mark.parametrize("stage", ["folds", "paths"])

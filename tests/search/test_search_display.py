@@ -1,8 +1,5 @@
 """The heat map and the progress bar."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -52,12 +49,3 @@ def test_the_bar_counts_fits_on_standard_error(capsys, verbose):
     output = capsys.readouterr()
     assert output.out == ""
     assert ("6/6" in output.err) == bool(verbose)
-
-
-def test_a_search_loads_neither_matplotlib_nor_cvxpy():
-    script = (
-        "import sys, qpsvm, sklearn.datasets as d;"
-        "qpsvm.WarmGridSearchCV(qpsvm.SVC(), {'C': [1, 2]}).fit(*d.load_iris(return_X_y=True));"
-        "sys.exit(bool({'matplotlib', 'cvxpy', 'dask'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=200)

@@ -14,6 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_svmlight_file, make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import get_scorer
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -202,10 +203,11 @@ def test_weights_in_a_pipeline_by_name_and_by_routing():
     def routed(library):
         last = classifier(library).set_fit_request(sample_weight=True)
         scaler = StandardScaler().set_fit_request(sample_weight=False)
-        return make_pipeline(scaler, last.set_score_request(sample_weight=True))
+        return make_pipeline(scaler, last)
 
     with sklearn.config_context(enable_metadata_routing=True):
-        both(routed, grid, X, y, {"sample_weight": WEIGHTS})
+        scorer = get_scorer("accuracy").set_score_request(sample_weight=True)
+        both(routed, grid, X, y, {"sample_weight": WEIGHTS}, scoring=scorer)
 
 
 def test_a_subclass_keeps_its_own_predictions():

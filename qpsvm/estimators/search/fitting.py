@@ -53,7 +53,7 @@ class WarmFits:
     def variant(self, own: Parameters) -> BaseSVM:
         """A copy of the estimator with a cell's C, which knows the features once they are read."""
         svm = copy.copy(self.svm)
-        vars(svm).update(own)
+        svm.__dict__.update(own)
         return svm
 
     def fit(self, own: Parameters) -> Model:

@@ -45,7 +45,7 @@ class Follower(Auto):
 def following_seconds(programme: Programme, free: int, capped: int, ratio: float) -> float:
     """A model of the time to follow an optimum while C grows by `ratio`; inf if it cannot be."""
     p = programme
-    if free > _MOST_FREE or len(p.total) > 1 or p.total.any() or not p.is_capped:
+    if free > _MOST_FREE or len(p.total) > 1 or p.total.any() or p.has_ridge or not p.is_capped:
         return math.inf
     size = min(len(p), free + min(capped, _MOST_CAPPED) + _zeros_watched(free + capped))
     pivots, free = capped * math.log(ratio) / 2, free + capped // 8

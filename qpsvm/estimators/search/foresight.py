@@ -55,7 +55,7 @@ def foresee(
     weights = np.concatenate(weights)
     members = [np.flatnonzero(term_of[support] == c) for c in (classes if paired else [0])]
     vectors = vectors_at(support)
-    terms = [(columns, weights[:, columns]) for columns in members]
+    terms: list[tuple[Indices, Floats]] = [(columns, weights[:, columns]) for columns in members]
     sums = Expansion(first.kernel, vectors).sums(Z, terms, np.float64, threads)[0]
     sums = sums.reshape(len(sums), len(terms), len(models), -1)
 

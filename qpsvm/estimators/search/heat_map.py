@@ -55,7 +55,7 @@ def heat_map(results: dict[str, Any], x: str, y: str, metric: str, ax: Axes | No
     if max(table.shape) <= _MOST_LABELLED:
         for row, column in np.argwhere(~np.isnan(table)):
             score = table[row, column]
-            colour = "black" if image.norm(score) > 0.55 else "white"
+            colour = "black" if image.to_rgba(score)[1] > 0.6 else "white"  # By its green.
             text = f"{score:.3f}" if 0.01 <= abs(score) < 10 else f"{score:.3g}"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     return ax
