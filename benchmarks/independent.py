@@ -128,7 +128,8 @@ def audit(case, solution, precision=np.longdouble):
 
     ridge = 1 / (2 * C * np.where(u > 0, u, 1)) if variant == "squared" else 0
     gradient = target - values - ridge * sign * alpha
-    at_cap = alpha >= cap * (1 - 4 * EPS)
+    # Undoing nu's division moves every alpha by the rounding error of their sum.
+    at_cap = alpha >= cap * (1 - (4 + len(X) * (variant == "nu")) * EPS)
     rises = kept & np.where(sign > 0, ~at_cap, alpha > 0)
     falls = kept & np.where(sign > 0, alpha > 0, ~at_cap)
     groups = [sign > 0, sign < 0] if free_width else [kept]

@@ -24,7 +24,7 @@ class Tabular:
         return "\n".join([self._title(), *(f"  {name:{width}}  {text}" for name, text in cells)])
 
     def _repr_html_(self) -> str:
-        left = 'style="text-align:left"'
+        left = 'style="text-align:left;padding:0 .6em"'
         rows = "".join(
             f"<tr><th {left}>{escape(name)}</th><td {left}>{escape(text)}</td></tr>"
             for name, text in self._cells()
