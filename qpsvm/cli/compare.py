@@ -11,7 +11,9 @@ from qpsvm.cli.printing import data_facts, note, print_facts, print_json, workin
 _BUNDLED = "scikit-learn's breast cancer data, standardised"
 
 
+@o.with_choices()
 def compare(
+    choices: o.Choices,
     file: Annotated[Path | None, Argument(help=f"By default {_BUNDLED}.")] = None,
     solvers: Annotated[
         list[str] | None,
@@ -23,26 +25,6 @@ def compare(
     polish: Annotated[bool, Option(help="Refine each answer by an active set.")] = True,
     details: Annotated[bool, Option("--details", help="Add unpolished answers and costs.")] = False,
     json: o.Json = False,
-    variant: o.VariantChoice = None,
-    kernel: o.Kernel = o.KernelName.LINEAR,
-    c: o.Price = None,
-    hard_margin: o.Hard = False,
-    loss: o.LossChoice = None,
-    nu: o.Nu = None,
-    epsilon: o.Epsilon = None,
-    gamma: o.Gamma = None,
-    degree: o.Degree = None,
-    coef0: o.Coef0 = None,
-    scale: o.Scale = False,
-    classes: o.Classes = None,
-    target: o.Target = None,
-    task: o.TaskChoice = None,
-    text: o.Text = None,
-    drop: o.Drop = None,
-    keep: o.Keep = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Solve one problem by every form and solver, side by side.
 
@@ -54,7 +36,6 @@ def compare(
       qpsvm compare heart_scale --kernel rbf --gamma 0.1 -C 10
       qpsvm compare points.csv --hard-margin --solvers osqp,smo --json
     """
-    choices = o.Choices.among(locals())
     from qpsvm.cli.declaring import declare, problem_from
     from qpsvm.studies.comparison import compare as run
 
@@ -63,9 +44,11 @@ def compare(
     if file is None:
         from sklearn.datasets import load_breast_cancer
 
+        if choices.classes or choices.target or choices.text or choices.drop or choices.keep:
+            raise ValueError("The options for columns and classes need a FILE. Give one.")
         X, y = load_breast_cancer(return_X_y=True)
         X = (X - X.mean(axis=0)) / X.std(axis=0)
-        problem = declare(X, y, choices.variant_for(task), choices)
+        problem = declare(X, y, choices.variant_for(choices.task), choices)
     else:
         data = choices.read(file)
         problem, summary = problem_from(data, choices)[0], data.summary()
@@ -80,6 +63,6 @@ def compare(
     else:
         print(result.to_text(details=details), end="", flush=True)
     if not result.agree:
-        if file and not scale:
+        if file and not choices.scale:
             note("Features of very different sizes are hard for solvers: try --scale.")
         raise Exit(1)

@@ -9,7 +9,9 @@ from qpsvm.cli import options as o
 from qpsvm.cli.printing import check_output, data_facts, plain, print_facts
 
 
+@o.with_choices()
 def explain(
+    choices: o.Choices,
     file: Annotated[Path | None, Argument(help="By default a built-in example.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write a web page, with figures, not text.")
@@ -19,26 +21,6 @@ def explain(
     ] = None,
     examples: Annotated[bool, Option("--list", help="List the examples.")] = False,
     title: Annotated[str | None, Option(help="The lesson's heading.")] = None,
-    variant: o.VariantChoice = None,
-    kernel: o.Kernel = o.KernelName.LINEAR,
-    c: o.Price = None,
-    hard_margin: o.Hard = False,
-    loss: o.LossChoice = None,
-    nu: o.Nu = None,
-    epsilon: o.Epsilon = None,
-    gamma: o.Gamma = None,
-    degree: o.Degree = None,
-    coef0: o.Coef0 = None,
-    scale: o.Scale = False,
-    classes: o.Classes = None,
-    target: o.Target = None,
-    task: o.TaskChoice = None,
-    text: o.Text = None,
-    drop: o.Drop = None,
-    keep: o.Keep = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Derive the dual from the primal on your own numbers.
 
@@ -48,7 +30,6 @@ def explain(
       qpsvm explain --example xor -o lesson.html
       qpsvm explain points.csv -C 10 -o lesson.html
     """
-    choices = o.Choices.among(locals())
     from qpsvm.teaching import examples as built_in
     from qpsvm.teaching.lesson import explain as teach
 
@@ -58,7 +39,7 @@ def explain(
     if output:
         check_output(output, file)
     if file is None:
-        if any(v is not None and v is not False and v != "linear" for v in vars(choices).values()):
+        if choices != o.Choices():
             raise ValueError(
                 "An example has its own data and settings. Give a FILE to use options."
             )

@@ -1,12 +1,13 @@
 """The options that commands share, each declared once."""
 
-from __future__ import annotations
-
+import functools
+import inspect
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -97,33 +98,28 @@ _PARAMETERS: dict[str, tuple[str, ...]] = {
 class Choices:
     """What the user said about the file and the model. None leaves a choice to its default."""
 
-    target: str | None
-    task: Task | None
-    text: list[str] | None
-    drop: list[str] | None
-    keep: list[str] | None
-    header: bool | None
-    sheet: str | None
-    encoding: str | None
-    scale: bool
-    variant: Variant | None
-    kernel: KernelName
-    c: float | None
-    hard_margin: bool
-    nu: float | None
-    epsilon: float | None
-    gamma: str | None
-    degree: int | None
-    coef0: float | None
-    loss: Loss | None = None
-    classes: tuple[str, str] | None = None
+    variant: VariantChoice = None
+    kernel: Kernel = KernelName.LINEAR
+    c: Price = None
+    hard_margin: Hard = False
+    loss: LossChoice = None
+    nu: Nu = None
+    epsilon: Epsilon = None
+    gamma: Gamma = None
+    degree: Degree = None
+    coef0: Coef0 = None
+    scale: Scale = False
+    classes: Classes = None
+    target: Target = None
+    task: TaskChoice = None
+    text: Text = None
+    drop: Drop = None
+    keep: Keep = None
+    header: Header = None
+    sheet: Sheet = None
+    encoding: Encoding = None
 
-    @classmethod
-    def among(cls, arguments: dict[str, Any]) -> Self:
-        """Pick them out of a command's arguments."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
-
-    def read(self, path: Path) -> Dataset:
+    def read(self, path: Path) -> "Dataset":
         """Read a training file. A one-class table has a target only if one is named."""
         from qpsvm.io.reading import read_data
 
@@ -176,6 +172,29 @@ class Choices:
                 "Leave it out, or choose another --variant or --kernel."
             )
         return own, kernel
+
+
+def with_choices(
+    without: tuple[str, ...] = (), **defaults: Any
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command an option for each field of `Choices`, and pass it those as `choices`."""
+    shared = [
+        field.replace(default=defaults.get(name, field.default))
+        for name, field in inspect.signature(Choices).parameters.items()
+        if name not in without
+    ]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            command(Choices(**{p.name: arguments.pop(p.name) for p in shared}), **arguments)
+
+        _, *own = inspect.signature(command).parameters.values()
+        vars(run)["__signature__"] = inspect.Signature([*own, *shared])
+        run.__annotations__ = {p.name: p.annotation for p in [*own, *shared]}
+        return run
+
+    return decorate
 
 
 def _gamma(text: str | None) -> str | float | None:

@@ -31,6 +31,8 @@ def read_for(
     layout = pipeline[0].layout_
     if target and layout.target != target:
         raise ValueError(f"The model's target is {layout.target!r}. Leave out --target.")
+    if target and not layout.columns:
+        raise ValueError("The model has no column names. Put the target last, without --target.")
     data = pipeline[0].read(file, **options)
     if data.format == "LIBSVM" and data.columns[-1] == 0 and layout.first_index == 1:
         # Unless the model knows how its features were numbered, index 0 is its first.

@@ -15,7 +15,9 @@ class Multiclass(StrEnum):
     OVR = "ovr"
 
 
+@o.with_choices(without=("loss", "classes"), kernel=o.KernelName.RBF, scale=True)
 def train(
+    choices: o.Choices,
     file: Annotated[Path, Argument(help="CSV, TSV, xlsx or LIBSVM text, plain or compressed.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model file; by default NAME.model.npz.")
@@ -25,15 +27,6 @@ def train(
         int | None, Option(min=2, metavar="FOLDS", help="Report a cross-validated score.")
     ] = None,
     json: o.Json = False,
-    variant: o.VariantChoice = None,
-    kernel: o.Kernel = o.KernelName.RBF,
-    c: o.Price = None,
-    hard_margin: o.Hard = False,
-    nu: o.Nu = None,
-    epsilon: o.Epsilon = None,
-    gamma: o.Gamma = None,
-    degree: o.Degree = None,
-    coef0: o.Coef0 = None,
     probability: Annotated[bool, Option("--probability", help="Fit probabilities too.")] = False,
     balanced: Annotated[bool, Option("--balanced", help="Weigh all classes equally.")] = False,
     multiclass: Annotated[Multiclass | None, Option(help="By default one-vs-one.")] = None,
@@ -41,15 +34,6 @@ def train(
     tol: Annotated[float | None, Option(help="The KKT violation allowed; by default 1e-3.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds for each fit.")] = None,
     seed: Annotated[int, Option(min=0, help="For folds and samples.")] = 0,
-    scale: o.Scale = True,
-    target: o.Target = None,
-    task: o.TaskChoice = None,
-    text: o.Text = None,
-    drop: o.Drop = None,
-    keep: o.Keep = None,
-    header: o.Header = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Fit a model to a data file, and save it.
 
@@ -62,7 +46,6 @@ def train(
       qpsvm train wine.xlsx --target quality --task regression --cv 5
       qpsvm train reuters.gz --kernel linear -C 10 --json
     """
-    choices = o.Choices.among(locals())
     output = output or Path(f"{file.name.partition('.')[0]}.model.npz")
     check_output(output, file)
     from qpsvm.cli import fitting, tuning, validating

@@ -18,7 +18,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # Meant as a number, though it cannot be read as one: 1,234.5  $12  15%  (3.5)  4-  2.5 kg
 _DRESSED_NUMBER = re.compile(r"[-+($€£¥ ]*\d[\d.,' ]*[-)%$€£¥]?|[-+]?\d+([.,]\d+ ?| )[^\d\s]{1,4}")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d+")
-_MISSING = re.compile(r"|[-?.–—]+|n/?a|nan|null|none|missing|[-+]?inf(inity)?|#.+[!?a]", re.I)  # noqa: RUF001
+_MISSING = re.compile(r"|[-?.–—]+|n/?a|nan|null|none|missing|[-+]?inf(inity)?|#.+[!?a]", re.I)
 
 
 def clean(cell: str) -> str:

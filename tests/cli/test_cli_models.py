@@ -184,6 +184,7 @@ def test_models_saved_from_python(run, first):
         ("predict absent iris.csv", "absent"),
         ("compare iris.csv", "--classes"),
         ("compare iris.csv --classes setosa rose", "no class 'rose'"),
+        ("compare --target kind", "need a FILE"),
         ("explain --example nothing", "three-points"),
         ("explain -C 3", "Give a FILE"),
     ],
@@ -207,3 +208,15 @@ def test_the_published_svmguide1_counts(run, data_dir):
         report = run("predict --json m", data_dir / "svmguide1.t.gz").json
         # One row has |f| = 2e-4, which is within the tolerance of the published fit.
         assert report["score"]["correct"] == pytest.approx(correct, abs=1)
+
+
+def test_copies_of_the_watermelon_table_give_the_same_decisions(run, data_dir):
+    for pattern in ("3.0a_[nz]*", "3.0_full*"):
+        found = []
+        for path in (data_dir / "watermelon").glob(pattern):
+            run("train -o m", path)
+            found.append(
+                run("predict --json --decision-values m", path).json["columns"]["decision"]
+            )
+        assert len(found) > 1
+        np.testing.assert_allclose(found, [found[0]] * len(found), atol=1e-6)
