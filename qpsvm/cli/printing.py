@@ -74,6 +74,9 @@ def score_text(score: dict[str, float]) -> str:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show a moving bar and the time so far, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
@@ -82,7 +85,6 @@ def working(activity: str) -> Iterator[None]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
     ) as progress:
         progress.add_task(activity, total=None)
         yield
