@@ -1,9 +1,10 @@
 """The scikit-learn layer.
 
-A fit has four stages, each of which can be called alone:
+A fit has five stages, each of which can be called alone:
 
-    tasks = estimator.tasks(gram, y, sample_weight)     # declare the two-class or single problems
-    machines = solve_all(tasks, estimator.run(), starts)
-    model = assemble(tasks, machines)                   # plain arrays: a `Model`
+    X, weights, gram = estimator.bind(X, sample_weight)
+    tasks = estimator.tasks(gram, y, weights)           # declare the two-class or single problems
+    machines = solve_all(tasks, run := estimator.run(), starts)
+    model = estimator.finish(tasks, machines, weights, run)  # plain arrays: a `Model`
     estimator.adopt(model)                              # set the fitted attributes
 """

@@ -7,6 +7,7 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from qpsvm.arrays import Data, Floats
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.joint import joint
-from qpsvm.estimators.model import Model, assemble, is_built_in, plain_if_small
+from qpsvm.estimators.model import Model, assemble, plain_if_small
 from qpsvm.estimators.parameters import check_parameters, named_kernel, resolve_gamma
 from qpsvm.estimators.solving import Run, solve_all, thread_count
 from qpsvm.estimators.tasks import Machine, Tasks
@@ -71,29 +72,31 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         """
         check_parameters(self)
         run, previous = self.run(), self.__dict__.pop("model_", None)
+        X, weights, gram = self.bind(X, sample_weight)
+        tasks = self.tasks(gram, y, weights)
+        starts = None
+        if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
+            starts = previous.betas_for(tasks)
+        machines = solve_all(tasks, run, starts)
+        model = self.finish(tasks, machines, weights, run)
+        made_dense = is_sparse(X) and not is_sparse(gram.source)
+        self.adopt(replace(model, vectors=X[model.support]) if made_dense else model)
+        self.warn_if_inaccurate(machines)
+        return self
+
+    def bind(self, X: Any, sample_weight: Any) -> tuple[Data, Floats, Gram]:
+        """The checked rows, their weights, and the kernel that the parameters name, on them."""
         X = read_rows(self, X, fitting=True)
         if count(X) == 0:
             raise ValueError("X has no rows.")
         weights = read_weights(sample_weight, count(X))
         rows = plain_if_small(X) if isinstance(self.kernel, str) else X
-        tasks = self.tasks(self.gram(rows, self.kernel_for(rows, weights)), y, weights)
-        starts = None
-        if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
-            starts = previous.betas_for(tasks)
-        machines = solve_all(tasks, run, starts)
-        model = self._finish(tasks, machines, weights, run)
-        self.adopt(model if rows is X else replace(model, vectors=X[model.support]))
-        self._warn_if_inaccurate(machines)
-        return self
+        return X, weights, self.gram(rows, self.kernel_for(rows, weights))
 
     def kernel_for(self, X: Data, sample_weight: Floats) -> Kernel:
         """The kernel object that the parameters name, with gamma worked out from X."""
-        return named_kernel(
-            self.kernel,
-            self.degree,
-            lambda: resolve_gamma(self.gamma, X, sample_weight),
-            self.coef0,
-        )
+        gamma = partial(resolve_gamma, self.gamma, X, sample_weight)
+        return named_kernel(self.kernel, self.degree, gamma, self.coef0)
 
     def gram(self, X: Data, kernel: Kernel) -> Gram:
         """The kernel bound to X. Folds and other values of C can share it, through `take`."""
@@ -115,7 +118,8 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
             bool(self.verbose),
         )
 
-    def _finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
+    def finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
+        """The machines as one model, with probabilities if they are wanted."""
         return assemble(tasks, machines)
 
     def adopt(self, model: Model) -> Self:
@@ -138,7 +142,8 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         self.n_iter_ = int(iterations[0]) if model.classes is None else iterations.astype(np.int64)
         return self
 
-    def _warn_if_inaccurate(self, machines: list[Machine]) -> None:
+    def warn_if_inaccurate(self, machines: list[Machine]) -> None:
+        """Give scikit-learn's `ConvergenceWarning`, unless every machine is certified."""
         missed = [m for m in machines if m.certificate.status is Status.INACCURATE]
         if not missed:
             return
@@ -159,11 +164,6 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         """New rows, checked against the training data."""
         if not hasattr(self, "model_"):
             check_is_fitted(self)
-        model = self.model_
-        if is_sparse(X) and is_built_in(model.kernel) and not is_sparse(model.vectors):
-            raise ValueError(
-                f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
-            )
         return read_rows(self, X, fitting=False)
 
     def _values(self, X: Any) -> Floats:

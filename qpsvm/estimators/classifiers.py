@@ -66,7 +66,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             raise ValueError(f"class_weight must be finite and >= 0, got {self.class_weight}.")
         return factors
 
-    def _finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
+    def finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
         model = assemble(tasks, machines)
         if not _wants_probability(self):
             return model

@@ -7,6 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from qpsvm.arrays import Data, Floats, Indices
+from qpsvm.estimators.model import is_built_in
 from qpsvm.kernels import as_kernel
 from qpsvm.kernels.data import as_matrix, is_sparse
 from qpsvm.problems.checks import as_numbers, as_weights
@@ -14,6 +15,10 @@ from qpsvm.problems.checks import as_numbers, as_weights
 
 def read_rows(estimator: Any, X: Any, fitting: bool) -> Data:
     """X as the kernel takes it. Feature names and their number are recorded, or else compared."""
+    if not fitting and is_sparse(X):
+        model, name = estimator.model_, type(estimator).__name__
+        if is_built_in(model.kernel) and not is_sparse(model.vectors):
+            raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
     if not isinstance(estimator.kernel, str):
         rows = as_kernel(estimator.kernel).accept(X)
         if not isinstance(rows, list):

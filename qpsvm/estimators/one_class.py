@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,38 +14,8 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.solving import thread_count
 from qpsvm.estimators.tasks import Tasks, single_task
 from qpsvm.kernels.gram import Gram
-from qpsvm.problems import OneClass, Solution
-from qpsvm.qp.certificate import Status, assess
+from qpsvm.problems.one_class import ClosedRegion
 from qpsvm.solvers.base import Solver
-
-_CLEARANCE = 0.005  # Of the tolerance. SMO leaves twice this unused.
-
-
-class ClosedRegion(OneClass):
-    """Takes, of the intercepts within tolerance, one that puts the boundary rows inside.
-
-    Free support vectors have f = 0, and rounding would make outliers of about half of them.
-    Here only rows at their cap can be outliers, so at most a share nu are.
-    """
-
-    def __init__(self, gram: Gram, targets: None, nu: float, sample_weight: Floats) -> None:
-        super().__init__(gram, nu, sample_weight=sample_weight)
-
-    def solve(
-        self, solver: str | Solver = "auto", *, tol: float = 1e-6, **options: Any
-    ) -> Solution:
-        solution = super().solve(solver, tol=tol, **options)
-        p, point = self.programme, solution.point
-        lowest = point.values[point.beta < p.cap].min(initial=math.inf)
-        b = _CLEARANCE * point.certificate.tol - lowest
-        if solution.status is Status.INACCURATE or b <= point.intercepts[0]:
-            return solution
-        moved = assess(p, point.beta, tol, point.w, point.values, b)
-        return (
-            replace(solution, point=moved)
-            if moved.certificate.status is solution.status
-            else solution
-        )
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]

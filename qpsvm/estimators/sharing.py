@@ -12,26 +12,12 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.estimators.tasks import Task, Tasks
-from qpsvm.kernels import Precomputed
 from qpsvm.kernels.gram import Gram
-from qpsvm.kernels.mercer import Mercer
 
 _COSTLY = 3e-9  # Seconds a kernel value. Cheaper ones are as quick to compute as to copy.
 _FEWEST_CLASSES = 8
 _MOST_ROWS = 300  # In a pair. The solver needs only a part of a larger matrix.
 _STRIP_CLASSES = 32  # K_ij is computed for this many j at once.
-
-
-class _Stored(Gram):
-    """A part of another Gram, held as a matrix."""
-
-    def __init__(self, K: Floats, whole: Gram) -> None:
-        super().__init__(Precomputed(), K, threads=1)
-        self._whole = whole
-
-    @property
-    def mercer(self) -> Mercer:
-        return self._whole.mercer
 
 
 class PairValues:
@@ -46,27 +32,21 @@ class PairValues:
     @classmethod
     def if_useful(cls, tasks: Tasks) -> PairValues | None:
         gram, labels = tasks.gram, tasks.labels
-        many = (
-            labels is not None and tasks.scheme == "ovo" and len(labels.classes) >= _FEWEST_CLASSES
-        )
-        # A stored matrix has no features, from which to form w or to undo a centring.
-        if many and gram.seconds_per_value > _COSTLY and not tasks.keeps_w and gram.origin is None:
-            assert labels is not None
-            return cls(gram, labels.codes)
-        return None
+        if labels is None or tasks.scheme != "ovo" or len(labels.classes) < _FEWEST_CLASSES:
+            return None
+        return cls(gram, labels.codes) if gram.seconds_per_value > _COSTLY else None
 
-    def covers(self, task: Task) -> bool:
-        return len(task.rows) <= _MOST_ROWS
-
-    def gram_of(self, task: Task, threads: int | None) -> Gram:
-        """The Gram of the task's rows."""
+    def matrix_of(self, task: Task, threads: int | None) -> Floats | None:
+        """K on the task's rows, or None if they are too many."""
         assert task.pair is not None
         (i, j), size = task.pair, len(task.rows)
+        if size > _MOST_ROWS:
+            return None
         split, K = len(self.members[i]), np.empty((size, size))
         K[:split, :split], K[split:, split:] = self._within(i), self._within(j)
         K[split:, :split] = between = self._between(i, j, threads)
         K[:split, split:] = between.T
-        return _Stored(K, self.gram)
+        return K
 
     def _block(self, rows: Indices, columns: Indices, threads: int | None) -> Floats:
         return self.gram.take(np.concatenate((columns, rows)), threads).block(

@@ -86,20 +86,28 @@ class Run:
     """For one task. By default, all that `n_jobs` allows."""
     watch: Watch | None = None
 
-    def solve(self, problem: Problem, start: Floats | None) -> Solution:
-        """A task that starts after the deadline still takes one step, so that it is usable."""
+    def suited_to(self, tasks: Tasks) -> Run:
+        """These settings, with the default solver made thorough if the data set is small."""
+        small = len(tasks.gram) <= _THOROUGH_ROWS and self.tol > _THOROUGH_TOL
+        if small and type(self.solver) is Auto and self.max_iter is None:
+            return replace(self, solver=_Thorough())
+        return self
+
+    def options(self) -> dict[str, Any]:
+        """For `Problem.solve`. A task begun after the deadline takes one step, to be usable."""
         left = self.deadline - time.time()
-        return problem.solve(
-            self.solver,
-            tol=self.tol,
-            polish=self.solver.name not in _EXACT_BOUNDS,
-            start=start,
-            max_iter=self.max_iter,
-            time_limit=None if left == math.inf else max(left, 1e-9),
-            callback=self.watch,
-            cache_size=self.cache_size,
-            recompute=False,
-        )
+        return {
+            "tol": self.tol,
+            "polish": self.solver.name not in _EXACT_BOUNDS,
+            "max_iter": self.max_iter,
+            "time_limit": None if left == math.inf else max(left, 1e-9),
+            "callback": self.watch,
+            "cache_size": self.cache_size,
+            "recompute": False,
+        }
+
+    def solve(self, problem: Problem, start: Floats | None) -> Solution:
+        return problem.solve(self.solver, start=start, **self.options())
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -116,12 +124,9 @@ def solve_all(
     tasks: Tasks, run: Run, starts: Sequence[Floats | None] | None = None
 ) -> list[Machine]:
     """One machine a task. A start is any beta over the task's rows, such as a machine's."""
-    small = len(tasks.gram) <= _THOROUGH_ROWS and run.tol > _THOROUGH_TOL
-    if small and type(run.solver) is Auto and run.max_iter is None:
-        run = replace(run, solver=_Thorough())
     shared = PairValues.if_useful(tasks) if run.solver.name in _EXACT_BOUNDS else None
     work = partial(_solve, keep_w=tasks.keeps_w, shared=shared)
-    return for_each(work, tasks, starts or [None] * len(tasks), run, "fitting")
+    return for_each(work, tasks, starts or [None] * len(tasks), run.suited_to(tasks), "fitting")
 
 
 def _solve(
@@ -130,10 +135,8 @@ def _solve(
     if task.constant is not None:
         w = np.zeros(task.gram.source.shape[1]) if keep_w else None
         return Machine(np.zeros(len(task.rows)), task.constant, w, TRIVIAL)
-    if shared is not None and shared.covers(task):
-        problem = task.problem_on(shared.gram_of(task, run.threads))
-    else:
-        problem = task.problem(run.threads)
+    K = None if shared is None else shared.matrix_of(task, run.threads)
+    problem = task.problem(run.threads, K)
     try:
         return Machine.of(run.solve(problem, start), keep_w, run.tol)
     except NotSeparableError as error:  # Give the witness a weight for every training row.

@@ -18,7 +18,7 @@ Scheme = Literal["single", "ovo", "ovr"]
 """One machine, one for each pair of classes, or one for each class against the rest."""
 
 Declare = Callable[..., Problem]
-"""A variant with its settings bound: called as (gram, targets, sample_weight=)."""
+"""A variant with its settings bound: called as (gram, targets if any, sample_weight=)."""
 
 MOST_PAIRED_CLASSES = 2000
 TRIVIAL = Certificate(
@@ -42,12 +42,13 @@ class Task:
     pair: tuple[int, int] | None = None
     """In one-vs-one, the two classes. The rows of the first come first."""
 
-    def problem(self, threads: int | None = None) -> Problem:
-        return self.problem_on(self.gram.take(self.rows, threads))
-
-    def problem_on(self, view: Gram) -> Problem:
-        """The problem on a given Gram of the task's rows."""
-        return self.declare(view, self.targets, sample_weight=self.weights[self.rows])
+    def problem(self, threads: int | None = None, K: Floats | None = None) -> Problem:
+        """The problem, reading its kernel matrix from K if that is given."""
+        view = self.gram.take(self.rows, threads)
+        targets = () if self.targets is None else (self.targets,)
+        return self.declare(
+            view if K is None else view.stored(K), *targets, sample_weight=self.weights[self.rows]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,7 @@ class Gram:
             self._evaluator = MatrixEvaluator(self.source)
         else:
             self._evaluator = evaluator_for(self.kernel, self.source, centre)
+        self._formula = self._evaluator  # It still knows the features when values are `stored`.
         self.origin: Floats | None = None
         if self.is_linear and isinstance(self._evaluator, VectorEvaluator):
             self.origin = self._evaluator.right.origin
@@ -57,6 +58,14 @@ class Gram:
         view.index, view.threads, view.evaluations = self.index[rows], threads or self.threads, 0
         return view
 
+    def stored(self, K: Floats) -> Gram:
+        """The same matrix, with its values read from K, a float64 `block` of all its rows."""
+        view = copy.copy(self)
+        self.rounding(np.float64)  # Fills the memo.
+        view._evaluator = _Stored(K, self.index, self._formula, self._roundings[np.float64])
+        view._roundings = {}
+        return view
+
     @property
     def is_linear(self) -> bool:
         return type(self.kernel) is Linear
@@ -70,7 +79,7 @@ class Gram:
     def mercer(self) -> Mercer:
         """Whether the matrix of all the rows is positive semidefinite."""
         if not self._mercer:
-            self._mercer.append(check_mercer(self.kernel, self._evaluator, count(self.source)))
+            self._mercer.append(check_mercer(self.kernel, self._formula, count(self.source)))
         return self._mercer[0]
 
     def data(self, rows: Indices | slice = slice(None)) -> Data:
@@ -80,14 +89,14 @@ class Gram:
     @cached_property
     def features(self) -> Matrix:
         """For a linear kernel, the dense or sparse X with K = X X'."""
-        assert isinstance(self._evaluator, VectorEvaluator)
-        return self._evaluator.linear_rows(self._evaluator.right, self.index)
+        assert isinstance(self._formula, VectorEvaluator)
+        return self._formula.linear_rows(self._formula.right, self.index)
 
     def originals(self) -> Indices:
         """For each row, one that stands for all the rows identical to it."""
-        if not isinstance(self._evaluator, VectorEvaluator):
+        if not isinstance(self._formula, VectorEvaluator):
             return np.arange(len(self))
-        return originals(self._evaluator.right.X, self.index)
+        return originals(self._formula.right.X, self.index)
 
     def diagonal(self) -> Floats:
         return self._evaluator.diagonal[self.index]
@@ -118,6 +127,43 @@ class Gram:
         return self._evaluator.product(
             self.index[rows], self.index[columns], weights[None], precision, self.threads
         )[:, 0]
+
+
+class _Stored(Evaluator):
+    """Reads the `formula`'s values at the rows `index` from K, or from a float32 copy of it."""
+
+    seconds_per_value = 3e-10
+
+    def __init__(self, K: Floats, index: Indices, formula: Evaluator, errors: Floats) -> None:
+        self.K, self.formula, self.errors = K, formula, errors
+        self.place = np.empty(len(errors), np.intp)
+        self.place[index] = np.arange(len(index))
+        self.copies: dict[Precision, Evaluator] = {}
+
+    def _in(self, precision: Precision) -> Evaluator:
+        if precision not in self.copies:
+            self.copies[precision] = MatrixEvaluator(self.K.astype(precision, copy=False))
+        return self.copies[precision]
+
+    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+        self._in(out.dtype.type).fill(self.place[rows], self.place[columns], out, threads)
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+    ) -> Floats:
+        rows, columns = self.place[rows], self.place[columns]
+        return self._in(precision).product(rows, columns, weights, precision, threads)
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.formula.diagonal
+
+    def rounding(self, precision: Precision) -> Floats:
+        if precision is np.float64:
+            return self.errors
+        largest = max(float(self.K.max()), -float(self.K.min()))
+        usable = 1e-12 < largest < 1e12
+        return self.errors + (4 * float(np.finfo(precision).eps) * largest if usable else np.inf)
 
 
 def _check_symmetric(matrix: Floats) -> None:

@@ -13,7 +13,7 @@ def sum_rows(matrix: Floats, rows: Indices, weights: Floats, threads: int) -> Fl
     sums = np.zeros(matrix.shape[1])
     weights = weights.astype(matrix.dtype)
     seconds = 1e-10 * matrix.itemsize * len(rows) * len(sums)
-    spread(lambda a, b: _add_rows(matrix, rows, weights, a, b, sums), len(sums), seconds, threads)
+    spread(lambda a, b: add_rows(matrix, rows, weights, a, b, sums), len(sums), seconds, threads)
     return sums
 
 
@@ -33,7 +33,7 @@ def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> Non
 
 
 @compiled
-def _add_rows(
+def add_rows(
     matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
 ) -> None:
     """sums[first:last] += weights @ matrix[rows, first:last]"""

@@ -26,6 +26,7 @@ from qpsvm.qp.run import Request, Step, Stop
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.base import Solver
 
+DEFAULT_TOL = 1e-6
 _TRACED_BETAS = 2000  # A trace keeps each step's beta up to this many constraints.
 
 
@@ -121,7 +122,7 @@ class Problem(Tabular, ABC):
             return formulations.declare_dual(self.programme, self.X)
         return formulations.declare_dual(self.programme, K=formulations.kernel_matrix(self.gram))
 
-    def solution_from(self, solved: Any, tol: float = 1e-6) -> Solution:
+    def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> Solution:
         """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
 
         Keep the original constraints first. The certificate measures the answer against this
@@ -152,7 +153,7 @@ class Problem(Tabular, ABC):
         )
 
     def solution_at(
-        self, beta: Any, intercept: float | None = None, w: Any = None, tol: float = 1e-6
+        self, beta: Any, intercept: float | None = None, w: Any = None, tol: float = DEFAULT_TOL
     ) -> Solution:
         """Certify the model f(x) = sum(beta_i K(x_i, x)) + intercept, from wherever it came.
 
@@ -177,7 +178,7 @@ class Problem(Tabular, ABC):
         solver: str | Solver = "auto",
         *,
         form: str | None = None,
-        tol: float = 1e-6,
+        tol: float = DEFAULT_TOL,
         polish: bool = True,
         start: Solution | Floats | None = None,
         max_iter: int | None = None,
@@ -236,22 +237,22 @@ class Problem(Tabular, ABC):
         own, certified = point.certificate, time.perf_counter()
 
         outcome = "off"
-        limited = answer.stop in (Stop.TIME, Stop.CALLBACK) or (
+        cut_short = answer.stop in (Stop.TIME, Stop.CALLBACK) or (
             answer.stop is Stop.ITERATIONS and max_iter is not None
         )
-        if polish and limited:
+        if polish and cut_short:
             outcome = "skipped: stopped early"
         elif polish:
             from qpsvm.solvers.polish import polish as polished
 
             allowance = min(max(1.0, 2 * (solved - started)), (request.deadline - certified) / 3)
             point, outcome = polished(p, point, tol, allowance)
-        if not limited:
+        if not cut_short:
             self.check_solvable(point)
         report = Report(
             answer.method or solver.name, form, own, answer.stop, outcome, answer.iterations,
             evaluations, answer.build_seconds, solved - started - answer.build_seconds,
-            certified - solved, time.perf_counter() - certified if polish else 0.0,
+            certified - solved, time.perf_counter() - certified if polish else 0.0, cut_short,
         )  # fmt: skip
         return Solution(self, point, report, steps)
 

@@ -1,13 +1,20 @@
 """The one-class SVM, which finds the region where most of the data lie."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.problems.base import Problem
+from qpsvm.problems.base import DEFAULT_TOL, Problem
 from qpsvm.problems.checks import positive
+from qpsvm.problems.solution import Solution
+from qpsvm.qp.certificate import Status, assess
 from qpsvm.qp.programme import Programme
+from qpsvm.solvers.base import Solver
+
+_CLEARANCE = 0.005  # Of the tolerance. SMO leaves twice this unused.
 
 
 class OneClass(Problem):
@@ -37,3 +44,24 @@ class OneClass(Problem):
 
     def labels_from(self, decisions: Floats) -> Any:
         return np.where(decisions >= 0, 1, -1)
+
+
+class ClosedRegion(OneClass):
+    """Takes, of the intercepts within tolerance, one that puts the boundary rows inside.
+
+    Free support vectors have f = 0, and rounding would make outliers of about half of them.
+    Here only rows at their cap can be outliers, so at most a share nu are.
+    """
+
+    def solve(
+        self, solver: str | Solver = "auto", *, tol: float = DEFAULT_TOL, **options: Any
+    ) -> Solution:
+        solution = super().solve(solver, tol=tol, **options)
+        p, point = self.programme, solution.point
+        lowest = point.values[point.beta < p.cap].min(initial=math.inf)
+        b = _CLEARANCE * point.certificate.tol - lowest
+        if solution.status is Status.INACCURATE or b <= point.intercepts[0]:
+            return solution
+        moved = assess(p, point.beta, tol, point.w, point.values, b)
+        still_certified = moved.certificate.status is solution.status
+        return replace(solution, point=moved) if still_certified else solution

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats
+from qpsvm.kernels.gram import Gram
 from qpsvm.problems.base import Problem
 from qpsvm.problems.checks import as_numbers, check_price, positive
+from qpsvm.qp.certificate import Point
 from qpsvm.qp.programme import Programme
+
+_LARGEST_MULTIPLIER = 1e10  # In units of y / K. Beyond it, rounding in K beta shows in f.
 
 
 class Regression(Problem):
@@ -72,6 +76,22 @@ class EpsilonRegression(Regression):
 
     def reduce(self) -> Programme:
         return self._tube(self.epsilon, (0.0,))
+
+
+class HardTube(EpsilonRegression):
+    """C = inf: every row within epsilon. An optimum that stays below a finite cap is the same."""
+
+    def __init__(self, gram: Gram, y: Floats, epsilon: float, sample_weight: Floats) -> None:
+        size = float(np.abs(gram.diagonal()).max()) or 1.0
+        cap = _LARGEST_MULTIPLIER * (float(np.ptp(y[sample_weight > 0])) or 1.0) / size
+        super().__init__(gram, y, cap, epsilon, sample_weight=sample_weight > 0)
+
+    def check_solvable(self, point: Point | None = None) -> None:
+        if point is not None and np.abs(point.beta).max() > self.C / 2:
+            raise ValueError(
+                f"With C=inf every row must lie within epsilon={self.epsilon} of f, and this "
+                "kernel has no such f, to rounding. Use a finite C."
+            )
 
 
 class NuRegression(Regression):

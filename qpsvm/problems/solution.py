@@ -37,6 +37,8 @@ class Report:
     solve_seconds: float = 0.0
     certify_seconds: float = 0.0
     polish_seconds: float = 0.0
+    cut_short: bool = False
+    """Whether the caller's `max_iter`, `time_limit` or callback stopped the solver."""
 
     @property
     def seconds(self) -> float:

@@ -117,6 +117,12 @@ class Programme:
         rows, place = self.distinct_rows(at)
         return self.gram.product(rows, support, weights[support], precision)[place]
 
+    def column(self, i: int) -> Floats:
+        """Column i of K + diag(ridge)."""
+        unit = np.zeros(len(self))
+        unit[i] = 1.0
+        return self.values(unit) + self.ridge * unit
+
     def distinct_rows(self, at: Indices | slice) -> tuple[Indices, Indices | slice]:
         """`rows` without repeats and `place`, such that rows[place] is self.row[at]."""
         if not self.repeats_rows:

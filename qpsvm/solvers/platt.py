@@ -108,7 +108,7 @@ class _Run:
         self.pair = (0, 0)
         self.random = np.random.default_rng(seed)
         kept = max(2, int(request.cache_size * 2**20 / (8 * len(p))))
-        self.column = functools.lru_cache(kept)(functools.partial(column_of, p))
+        self.column = functools.lru_cache(kept)(p.column)
 
     def goal(self, tol: float) -> float:
         """The violation to reach: a little under tol, but no less than rounding can show."""
@@ -167,10 +167,3 @@ class _Run:
     def state(self) -> tuple[float, float, Indices, int, Floats]:
         objective = float(self.beta @ (self.p.target + self.residual)) / 2
         return objective, self.violation(), np.array(self.pair), self.p.gram.evaluations, self.beta
-
-
-def column_of(p: Programme, i: int) -> Floats:
-    """Column i of K + diag(ridge)."""
-    unit = np.zeros(len(p))
-    unit[i] = 1.0
-    return p.values(unit) + p.ridge * unit

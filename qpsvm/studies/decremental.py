@@ -20,7 +20,6 @@ from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels.mercer import pivoted_cholesky
 from qpsvm.qp.certificate import Point
 from qpsvm.qp.programme import Programme
-from qpsvm.solvers.platt import column_of
 
 _MAX_VALUES = 20_000_000  # In each of the three tables that are kept.
 _MAX_PIVOTS = 1000
@@ -68,7 +67,7 @@ class Decremental:
         p, n = self.p, len(self.p)
         if j >= n:
             return np.concatenate((p.group == j - n, np.zeros(len(p.total))))
-        return np.concatenate((column_of(p, j), np.arange(len(p.total)) == p.group[j]))
+        return np.concatenate((p.column(j), np.arange(len(p.total)) == p.group[j]))
 
     def _column(self, j: int) -> Floats:
         """Column j of T."""

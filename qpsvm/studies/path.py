@@ -12,7 +12,8 @@ from qpsvm.arrays import Floats
 from qpsvm.errors import UnsupportedError
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.checks import positive
-from qpsvm.solvers import Solver
+from qpsvm.problems.continuation import advance
+from qpsvm.solvers import Solver, get_solver
 from qpsvm.studies.tables import Column, Results
 
 
@@ -83,23 +84,8 @@ def regularisation_path(
     if not values:
         raise ValueError(f"Cs must be a sequence of at least one C, got {Cs!r}.")
     solved: dict[float, Solution] = {}
-    last = None
+    chosen, last = get_solver(solver), None
     for C in sorted(set(values)):
-        current = problem.with_parameters(C=C)
-        start = None if last is None else _warm_start(solved[last], current, C / last)
-        solved[C], last = current.solve(solver, start=start, **options), C
+        last = advance(problem.with_parameters(C=C), C, last, chosen, **options)
+        solved[C] = last.solution
     return RegularisationPath(np.array(values), [solved[C] for C in values])
-
-
-def _warm_start(previous: Solution, problem: Problem, ratio: float) -> Floats:
-    """The last beta, or that times the growth in C: whichever has the better dual objective.
-
-    Along t beta the dual is t target'beta - t^2 curvature / 2. Scaling keeps the multipliers at
-    their caps; it stops paying when there are few, near the hard margin.
-    """
-    old, new, point = previous.problem.programme, problem.programme, previous.point
-    beta = point.beta
-    curvature = point.squared_norm + float(new.ridge @ beta**2)
-    if new.total.any() or new.target @ beta > curvature * (1 + ratio) / 2:
-        beta = np.where(np.abs(beta) == old.cap, new.sign * new.cap, ratio * beta)
-    return new.by_row(beta)

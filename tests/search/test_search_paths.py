@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_moons
 
 import qpsvm
-from qpsvm.estimators.search import follower
-from qpsvm.estimators.search.follower import Follower
+from qpsvm.solvers import follower
+from qpsvm.solvers.follower import Follower
 
 
 def declare(kind, kernel, seed, copies, n=80):

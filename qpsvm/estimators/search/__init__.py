@@ -5,8 +5,7 @@ plan            groups the candidates: by their transformers, and then into path
 dispatch        sends folds and paths through joblib
 folds           splits the data, and fits each group's transformers inside each fold
 cells           one job: fits and scores one path on one fold
-fitting         the fits of a path, on a kernel matrix that is `held` if that pays
-continuation    gets from each C to the next; at large C through `follower` and its `pivots`
+fitting         the fits of a path, each continued from the last
 foresight       the decision values of a whole path, from one pass over the kernel
 scoring         calls the scorers
 heat_map        draws the results

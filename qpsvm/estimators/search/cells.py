@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from qpsvm.estimators.inputs import read_rows
 from qpsvm.estimators.model import Model
 from qpsvm.estimators.search.fitting import WarmFits, fits_in_stages
 from qpsvm.estimators.search.folds import Fold, Sample
@@ -86,7 +87,8 @@ def _scores(
     if judge.only_predicts and fold.pipeline is None and is_worth_foreseeing(models, sample.X):
         first = whole(*fitted[0])
         try:
-            stand_ins = foresee(models, warm.vectors, first._rows(sample.X), warm.threads)
+            rows = read_rows(first, sample.X, fitting=False)
+            stand_ins = foresee(models, warm.vectors, rows, warm.threads)
         except Exception:  # Below, the scorer meets it again, and follows `error_score`.
             pass
         else:

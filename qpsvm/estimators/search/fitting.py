@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from qpsvm.arrays import Data, Indices
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, NuSVC
-from qpsvm.estimators.inputs import read_rows, read_weights
-from qpsvm.estimators.model import Model, plain_if_small
+from qpsvm.estimators.model import Model
 from qpsvm.estimators.parameters import check_parameters
 from qpsvm.estimators.regressors import SVR, NuSVR
-from qpsvm.estimators.search.continuation import Continuation
 from qpsvm.estimators.search.folds import Sample
-from qpsvm.estimators.search.held import held_if_useful
 from qpsvm.estimators.search.plan import Parameters
-from qpsvm.estimators.solving import Watch, solve_all
+from qpsvm.estimators.solving import Run, Watch, for_each, solve_all
+from qpsvm.estimators.tasks import Machine, Task, Tasks
 from qpsvm.kernels import Precomputed
-from qpsvm.kernels.data import count, take
+from qpsvm.kernels.data import take
+from qpsvm.problems.continuation import Waypoint, advance
+from qpsvm.solvers.auto import Auto
+
+_READ, _SCATTERED_READ = 6e-10, 2e-9  # Seconds a value. A class pair's rows lie far apart.
+_FEWEST_FITS = 4  # That repay storing the kernel matrix.
+_BYTES = 12  # For a value in both precisions.
 
 
 def fits_in_stages(estimator: object, training: Sample) -> bool:
@@ -34,17 +42,18 @@ class WarmFits:
         self, svm: BaseSVM, training: Sample, cells: int, threads: int, watch: Watch
     ) -> None:
         self.svm, self.training, self.threads, self.watch = svm, training, threads, watch
-        self.cells, self.continuation = cells, Continuation()
+        self.cells = cells
+        self.machines: list[Machine] = []
+        self.waypoints: list[Waypoint] = []
 
     def _bind(self, svm: BaseSVM) -> None:
         """Read the data. This waits for a cell, so that bad data counts as a failed fit."""
-        self.X = X = read_rows(self.svm, self.training.X, fitting=True)
-        self.weights = read_weights(self.training.arguments.get("sample_weight"), count(X))
-        rows = plain_if_small(X) if isinstance(svm.kernel, str) else X
-        gram = svm.gram(rows, svm.kernel_for(rows, self.weights))
-        gram.threads = self.threads
-        tasks = svm.tasks(gram, self.training.y, self.weights)
-        self.gram = held_if_useful(tasks, self.cells, svm.cache_size)
+        given = self.training
+        self.X, self.weights, gram = self.svm.bind(given.X, given.arguments.get("sample_weight"))
+        gram.threads, rows = self.threads, np.arange(len(gram))
+        if _worth_storing(svm.tasks(gram, given.y, self.weights), self.cells, svm.cache_size):
+            gram = gram.stored(gram.block(rows, rows))
+        self.gram = gram
 
     def vectors(self, support: Indices) -> Data:
         """These training rows, as a `Model` holds them."""
@@ -64,9 +73,28 @@ class WarmFits:
         if not hasattr(self, "gram"):
             self._bind(svm)
         tasks = svm.tasks(self.gram, self.training.y, self.weights)
+        machines = self.machines = self._solve(tasks, run, getattr(svm, "C", math.inf))
+        svm.warn_if_inaccurate(machines)
+        return replace(svm.finish(tasks, machines, self.weights, run), vectors=None)
+
+    def _solve(self, tasks: Tasks, run: Run, C: float) -> list[Machine]:
         if self.cells == 1 or run.max_iter is not None or not self.gram.mercer.holds:
-            machines = solve_all(tasks, run)  # Here the answer would depend on the start.
-        else:
-            machines = self.continuation.solve(tasks, run, getattr(svm, "C", 1.0))
-        svm._warn_if_inaccurate(machines)
-        return replace(svm._finish(tasks, machines, self.weights, run), vectors=None)
+            return solve_all(tasks, run)  # Here the answer would depend on the start.
+        usual = type(run.suited_to(tasks).solver) is Auto
+        if not (usual and math.isfinite(C) and all(task.constant is None for task in tasks)):
+            return solve_all(tasks, run, [machine.beta for machine in self.machines])
+        last = self.waypoints or [None] * len(tasks)
+        self.waypoints = for_each(partial(_advance, C=C), tasks, last, run, "")
+        return [Machine.of(each.solution, tasks.keeps_w, run.tol) for each in self.waypoints]
+
+
+def _advance(task: Task, last: Waypoint | None, run: Run, C: float) -> Waypoint:
+    return advance(task.problem(run.threads), C, last, run.solver, **run.options())
+
+
+def _worth_storing(tasks: Tasks, fits: int, cache_size: float) -> bool:
+    """Whether reading the kernel matrix is quicker, and it takes at most `cache_size` MB."""
+    gram, reading = tasks.gram, _SCATTERED_READ if tasks.scheme == "ovo" else _READ
+    costly = gram.seconds_per_value > reading and not isinstance(gram.kernel, Precomputed)
+    fits_in = _BYTES * len(gram) ** 2 <= cache_size * 2**20
+    return costly and fits_in and fits >= _FEWEST_FITS and not gram.is_linear

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 
 from qpsvm.arrays import Floats
 from qpsvm.problems import Problem
-from qpsvm.solvers.platt import column_of, pair_step
+from qpsvm.solvers.platt import pair_step
 from qpsvm.teaching.notation import formula_text
 from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.boundary import on_grid
@@ -33,7 +33,7 @@ def plot_smo_step(
         raise ValueError(f"pair must be two different multipliers of one equality; got {pair}.")
     y, cap, start, beta = p.sign[chosen], p.cap[chosen], alpha[chosen], p.sign * alpha
     residual = (p.target - p.values(beta) - p.ridge * beta)[chosen]
-    K = np.array([column_of(p, k)[chosen] for k in chosen])
+    K = np.array([p.column(k)[chosen] for k in chosen])
     eta = K[0, 0] + K[1, 1] - 2 * K[0, 1]
     step = pair_step(start[0], start[1], y[0], y[1], -residual[0], -residual[1], eta, *cap)
 

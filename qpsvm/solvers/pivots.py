@@ -16,7 +16,7 @@ import math
 from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels.jit import compiled, inlined
 from qpsvm.kernels.simd import filled, lanes, load, total
-from qpsvm.kernels.stored import _add_rows
+from qpsvm.kernels.stored import add_rows
 
 _SLOWEST = 1e-10  # Relative rates below this are rounding, and would make pivots cycle.
 
@@ -116,7 +116,7 @@ def follow(
         waits = f == 0 and abs(growth) > _SLOWEST * (upper[0] - lower[0])
         for i in range(len(g)):
             speed[i] = math.copysign(1.0, growth) if waits else db - drift[i]  # Of -g.
-        _add_rows(H, free[:f], d, 0, len(g), speed)
+        add_rows(H, free[:f], d, 0, len(g), speed)
 
         step, entering, leaving, reached = 1e300 if waits else left, -1, -1, 0.0
         for i in range(len(g)):

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Mask
-from qpsvm.estimators.search.pivots import follow
 from qpsvm.kernels.simd import VECTOR_BYTES
 from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
@@ -19,6 +18,7 @@ from qpsvm.qp.run import Answer, Request, Stop
 from qpsvm.smo.iterate import Iterate
 from qpsvm.smo.outer import Move, Strategy, decompose
 from qpsvm.solvers.auto import Auto
+from qpsvm.solvers.pivots import follow
 
 _MOST_FREE = 600
 _MOST_CAPPED, _MOST_ZEROS = 1200, 800  # In a working set.
