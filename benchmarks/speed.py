@@ -29,7 +29,7 @@ def inputs(case, folder):
 
 def measure(module, case, X, y):
     """One library's fit and predict times, and the certificate of its model."""
-    extra = {} if module is qpsvm else {"cache_size": 2000}
+    extra = {} if module is qpsvm else {"cache_size": 2000}  # qpsvm keeps its default.
     model = getattr(module, case.estimator)(tol=1e-3, **case.settings, **extra)
     fit = best_time(lambda: model.fit(X, y))
     predict = best_time(partial(model.predict, X[:PREDICTED_ROWS]))

@@ -34,11 +34,12 @@ def squared_norms(X: Matrix) -> Floats:
 
 def originals(X: Matrix, rows: Indices) -> Indices:
     """For each of X[rows], the position in `rows` of one that stands for all identical to it."""
-    columns = X if is_sparse(X) else X[:, :64]
+    columns = X[rows] if is_sparse(X) else X[rows, :: 1 + X.shape[1] // 48]
     probe = np.random.default_rng(0).random(columns.shape[1])
+    # Not BLAS, which may round equal rows differently.
     hashes = columns @ probe if is_sparse(X) else np.einsum("ij,j->i", columns, probe)
-    order = hashes[rows].argsort()
-    leads = np.append(True, np.diff(hashes[rows[order]]) != 0)
+    order = hashes.argsort()
+    leads = np.append(True, np.diff(hashes[order]) != 0)
     original = np.empty(len(rows), np.intp)
     original[order] = order[leads][np.cumsum(leads) - 1]
     copies = order[~leads]

@@ -75,7 +75,8 @@ class Side:
         if is_sparse(X):
             values = (X.data * root).astype(precision, copy=False)
             features, starts = X.indices.astype(np.int32), X.indptr.astype(np.intp)
-            squares = np.square(np.append(values, 0), dtype=float)
+            squares = np.zeros(len(values) + 1)
+            np.square(values, out=squares[:-1], dtype=float)
             norms = np.add.reduceat(squares, starts[:-1]) * (starts[1:] > starts[:-1])
         else:
             values = np.empty(X.shape, precision)

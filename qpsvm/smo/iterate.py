@@ -16,7 +16,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Mask, Precision, totals
 from qpsvm.kernels.cache import RowCache
 from qpsvm.qp.programme import Programme
-from qpsvm.smo.scans import extremes, mark_worst
+from qpsvm.smo.scans import measure_pulls
 
 _CACHE_ABOVE = 2e-9  # Seconds a kernel value. Cheaper ones are as quick to compute as to keep.
 _ERROR_SPREAD = 16.0  # Rounding errors add like a random walk; allow for this many times that.
@@ -47,10 +47,9 @@ class Iterate:
         self._parked: list[_Parked] = []
         self._variance = 0.0  # The sum of squares of all steps so far, which scales rounding.
         self._exact_at = np.zeros(len(p))  # The variance when each residual was last exact.
-        self.ends = np.empty((len(p.total), 2))
         self.objective = 0.0
         self._activate(None)
-        if (moved := self._beta.nonzero()[0]).size:
+        if (moved := (self._beta != 0).nonzero()[0]).size:
             self.residual -= self._product(self._rows, moved, self._beta[moved])[self._place]
             self.objective = float((self._beta * (p.target + self.residual)).sum()) / 2
             self._variance = float(np.square(self._beta).sum())
@@ -63,11 +62,14 @@ class Iterate:
         self.beta, self.residual = self._beta[at], self._residual[at]
         self.lower, self.upper, self.group = p.lower[at], p.upper[at], p.group[at]
         self._rows, self._place = p.distinct_rows(at)
+        self._pulls = np.empty((2 * len(p.total), len(self.active)))
 
     def survey(self) -> None:
         """Find the `violation`, and each group's `levels`: its present estimate of b."""
-        extremes(self.residual, self.beta, self.lower, self.upper, self.group, self.ends)
-        ends = self.ends.tolist()
+        measure_pulls(self.residual, self.beta, self.lower, self.upper, self.group, self._pulls)
+        tops = self._pulls.max(axis=1).tolist()
+        # Each group's largest residual that can rise, and its smallest that can fall.
+        self._ends = ends = [(up, -down) for up, down in zip(tops[::2], tops[1::2], strict=True)]
         self.violation: float = max(0.0, *(high - low for high, low in ends))
         finite = [[end for end in pair if math.isfinite(end)] or [0.0] for pair in ends]
         self.levels = np.array([sum(pair) / len(pair) for pair in finite])
@@ -84,12 +86,12 @@ class Iterate:
 
     def with_worst(self, marked: Mask, count: int) -> Indices:
         """The marked positions, and about `count` more that violate optimality most."""
-        groups = len(self.ends)
-        each = max(1, count // (2 * groups))
-        mark_worst(
-            self.residual, self.beta, self.lower, self.upper, self.group, groups,
-            marked, np.empty(each, np.intp), np.empty(each),
-        )  # fmt: skip
+        each = max(1, count // len(self._pulls))
+        for pulls in self._pulls:
+            found = ((pulls > -np.inf) & ~marked).nonzero()[0]
+            if len(found) > each:
+                found = found[pulls[found].argpartition(-each)[-each:]]
+            marked[found] = True
         return marked.nonzero()[0]
 
     def move(self, working: Indices, beta: Floats, effect: Floats | None = None) -> float:
@@ -98,7 +100,7 @@ class Iterate:
         `effect` is the step times (K + ridge) at all active constraints, if the caller has it.
         """
         step = beta - self.beta[working]
-        changed = step.nonzero()[0]
+        changed = (step != 0).nonzero()[0]
         step, at = step[changed], working[changed]
         moved, before = self.active[at], self.residual[at]
         self.beta[at] = self._beta[moved] = beta[changed]
@@ -119,7 +121,7 @@ class Iterate:
         p, columns = self.programme, self.programme.row[moved]
         if p.repeats_rows:
             merged = totals(columns, step)
-            columns = merged.nonzero()[0]
+            columns = (merged != 0).nonzero()[0]
             step = merged[columns]
         if not self.caches:
             return p.gram.product(rows, columns, step, self.precision)
@@ -136,10 +138,12 @@ class Iterate:
 
     def within(self, margin: Floats | float) -> Mask:
         """The constraints that violate optimality, or would if their residual moved by `margin`."""
-        group = self.group if len(self.ends) > 1 else 0
-        low, high = self.ends.min(axis=1)[group], self.ends.max(axis=1)[group]
-        rising = (self.beta < self.upper) & (self.residual + margin >= low)
-        return rising | ((self.beta > self.lower) & (self.residual - margin <= high))  # type: ignore[no-any-return]
+        near = np.zeros(len(self.active), bool)
+        for up, down, ends in zip(self._pulls[::2], self._pulls[1::2], self._ends, strict=True):
+            # An infinite end would let in those that cannot move, whose pull is -inf.
+            low, high = max(min(ends), -1e300), min(max(ends), 1e300)
+            near |= (up >= low - margin) | (down >= -high - margin)
+        return near
 
     def park(self, keep: Mask) -> None:
         """Stop watching all but the constraints marked."""
@@ -156,7 +160,7 @@ class Iterate:
         self._residual[self.active] = self.residual
         for parked in self._parked:
             step = self._beta[parked.watched] - parked.beta
-            changed = step.nonzero()[0]
+            changed = (step != 0).nonzero()[0]
             rows, place = self.programme.distinct_rows(parked.constraints)
             effect = self._product(rows, parked.watched[changed], step[changed])
             self._residual[parked.constraints] -= effect[place]

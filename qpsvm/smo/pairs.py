@@ -26,6 +26,8 @@ class PairSteps(Strategy):
         self.by_age: Indices = np.empty(0, np.intp)
         """The last working set, its longest-serving members first."""
         self.block: Floats = np.empty((0, 0))
+        self.moved = _WORKING_SET
+        """How many betas the last move changed."""
         self.seconds = 0.0
         """The modelled time spent on pair steps."""
 
@@ -58,17 +60,19 @@ class PairSteps(Strategy):
             aligned(2 + 2 * len(iterate.levels), K.shape[1], iterate.precision),
         )  # fmt: skip
         self.seconds += steps * (8e-8 + 1.5e-10 * K.itemsize * len(working))
+        step = beta - iterate.beta[working]
+        moved = step.nonzero()[0]
+        self.moved = len(moved)
         if not whole:
             return Move(working, beta, steps)
-        step = beta - iterate.beta
-        moved = step.nonzero()[0]
         return Move(working, beta, steps, sum_rows(K, moved, step[moved], 1)[: len(step)])
 
     def _select(self, iterate: Iterate) -> Indices:
         """Positions among the active constraints."""
-        active, size, whole = iterate.active, _WORKING_SET, 2 * _WORKING_SET
+        active, whole = iterate.active, 2 * _WORKING_SET
+        size = min(_WORKING_SET, max(_WORKING_SET // 2, 3 * self.moved))
         if iterate.caches:  # Values are costly, and a block holds many that are never used.
-            size = whole = min(size, max(192, len(iterate.programme) // 8))
+            size = whole = min(_WORKING_SET, max(256, len(iterate.programme) // 8))
         if len(active) <= whole:
             return np.arange(len(active))
         last = np.minimum(active.searchsorted(self.by_age), len(active) - 1)
