@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from qpsvm.arrays import Data, Floats
@@ -40,7 +41,11 @@ def certify(
     X, y and `sample_weight` are those given to `fit`. Only the model's parameters, multipliers
     and intercepts are read, and every kernel value is computed again in float64. `tol` defaults
     to the model's. With several machines, `.parts` has a certificate for each.
+
+    Of a search, the best estimator is certified. Of a pipeline, the last step is, on X as the
+    other steps transform it.
     """
+    model, X = _last_step(model, X)
     estimator = _unfitted_twin(model)
     check_is_fitted(model)
     X = read_rows(estimator, X, fitting=True)
@@ -70,6 +75,17 @@ def certify(
     return joint(parts)
 
 
+def _last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The SVM inside any searches and pipelines, and the rows that reach it."""
+    if hasattr(model, "best_estimator_"):
+        return _last_step(model.best_estimator_, X)
+    if not isinstance(model, Pipeline):
+        return model, X
+    for _, transformer in model.steps[:-1]:
+        X = X if transformer in (None, "passthrough") else transformer.transform(X)
+    return _last_step(model.steps[-1][1], X)
+
+
 def _unfitted_twin(model: Any) -> BaseSVM:
     """An estimator that declares the problems that `model` was meant to solve."""
     if isinstance(model, BaseSVM):
@@ -87,8 +103,8 @@ def _unfitted_twin(model: Any) -> BaseSVM:
                 twin.class_weight = None  # LIBSVM's nu-SVC ignores them.
             return twin
     raise UnsupportedError(
-        f"certify takes an SVC, NuSVC, SVR, NuSVR or OneClassSVM, not {type(model).__name__}. "
-        "For a pipeline, pass its last step and the transformed X."
+        "certify takes a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, perhaps in a pipeline or "
+        f"a search, not {type(model).__name__}."
     )
 
 
@@ -118,4 +134,6 @@ def _holds(X: Data, state: Model) -> bool:
     rows, vectors = X[state.support], state.vectors
     if is_sparse(rows) and is_sparse(vectors):
         return not (rows != vectors).nnz
-    return np.array_equal(dense(rows), dense(vectors))
+    # A transformer such as PCA rounds otherwise in `transform` than in `fit_transform`.
+    rows = dense(rows)
+    return bool((np.abs(rows - dense(vectors)) <= 1e-9 * np.abs(rows).max(axis=0)).all())

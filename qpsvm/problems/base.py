@@ -41,12 +41,18 @@ class Problem(Tabular, ABC):
     """The names of the variant's own settings, which are attributes."""
     balanced = False
     """Whether the betas always sum to zero, so that the origin may be moved."""
+    feature_names: list[str] | None = None
+    """The columns of X, if it was a table that named them."""
 
     def __init__(self, X: Any, kernel: Any = None, sample_weight: Any = None) -> None:
         self.gram = X if isinstance(X, Gram) else Gram(kernel, X, centre=self.balanced)
         if getattr(self.gram.source, "shape", (1, 1))[1] == 0:
             raise ValueError("X has no columns.")
         self.sample_weight = as_weights(sample_weight, len(self.gram))
+        if (columns := list(getattr(X, "columns", ()))) and all(
+            isinstance(c, str) for c in columns
+        ):
+            self.feature_names = columns
 
     @abstractmethod
     def reduce(self) -> Programme:
@@ -263,3 +269,12 @@ class Problem(Tabular, ABC):
     def _rows(self) -> list[tuple[str, object]]:
         settings = [(name, getattr(self, name)) for name in self.parameters]
         return [("rows", len(self.gram)), ("kernel", self.kernel), *settings]
+
+
+def require_problem(given: object, function: str) -> None:
+    """Refuse data or an estimator in the place of a problem."""
+    if not isinstance(given, Problem):
+        raise TypeError(
+            f"{function} takes one problem, such as qpsvm.SoftMargin(X, y), "
+            f"not {type(given).__name__}."
+        )

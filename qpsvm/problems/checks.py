@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats
+from qpsvm.qp.extremes import largest, smallest
 
 MAX_PRICE = 1e100
 
@@ -28,7 +29,7 @@ def as_numbers(values: Any, n: int, name: str) -> Floats:
         numbers: Floats = column.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
-    if not (finite := np.isfinite(numbers)).all():
+    if np.count_nonzero(finite := np.isfinite(numbers)) < n:
         raise ValueError(f"{name} contains NaN or infinity at row {finite.argmin()}.")
     return numbers
 
@@ -40,23 +41,23 @@ def as_weights(sample_weight: Any, n: int) -> Floats:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n, sample_weight)
     weights = as_numbers(sample_weight, n, "sample_weight")
-    if weights.min() < 0:
+    if smallest(weights) < 0:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()}.")
-    if not weights.any():
+    if largest(weights) == 0:
         raise ValueError("All sample weights are zero: at least one must be non-zero.")
     return weights
 
 
 def check_price(C: Any, weights: Floats) -> None:
     """Refuse a C that is not positive, or whose multipliers could overflow when squared."""
-    if positive(C, "C") * float(weights.max()) > MAX_PRICE:
+    if positive(C, "C") * largest(weights) > MAX_PRICE:
         raise ValueError(f"C times the largest row weight must be at most {MAX_PRICE:g}; C is {C}.")
 
 
 def positive(value: Any, name: str, most: float = math.inf, zero: bool = False) -> float:
     """A finite number in (0, most], or in [0, most] with `zero`."""
     if (
-        isinstance(value, Real)
+        isinstance(value, (float, int, Real))  # The plain types are quicker to test.
         and math.isfinite(value)
         and 0 <= float(value) <= most
         and (value or zero)

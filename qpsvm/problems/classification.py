@@ -12,7 +12,24 @@ from qpsvm.errors import NotSeparableError
 from qpsvm.problems.base import Problem
 from qpsvm.problems.checks import as_column, check_price, positive
 from qpsvm.qp.certificate import Point, Status
+from qpsvm.qp.extremes import smallest
 from qpsvm.qp.programme import Programme
+
+
+def _two_classes(y: Any) -> Any:
+    if y.dtype == bool and 0 < np.count_nonzero(y) < len(y):  # An estimator's, needing no sort.
+        return np.array([False, True])
+    try:
+        if (missing := y != y).any():
+            raise ValueError(f"y contains NaN at row {missing.argmax()}.")
+        classes = np.unique(y)
+    except TypeError:
+        raise ValueError("y has missing labels, or mixes labels of different types.") from None
+    if len(classes) != 2:
+        remedy = " For more, use qpsvm.SVC." if len(classes) > 2 else ""
+        found = "1 class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise ValueError(f"y must have exactly two classes, but has {found}.{remedy}")
+    return classes
 
 
 class Classification(Problem):
@@ -23,16 +40,7 @@ class Classification(Problem):
     def __init__(self, X: Any, y: Any, kernel: Any = None, sample_weight: Any = None) -> None:
         super().__init__(X, kernel, sample_weight)
         self.y = as_column(y, len(self.gram), "y")
-        try:
-            if (missing := self.y != self.y).any():
-                raise ValueError(f"y contains NaN at row {missing.argmax()}.")
-            self.classes = np.unique(self.y)
-        except TypeError:
-            raise ValueError("y has missing labels, or mixes labels of different types.") from None
-        if len(self.classes) != 2:
-            remedy = " For more, use qpsvm.SVC." if len(self.classes) > 2 else ""
-            found = "1 class" if len(self.classes) == 1 else f"{len(self.classes)} classes"
-            raise ValueError(f"y must have exactly two classes, but has {found}.{remedy}")
+        self.classes = _two_classes(self.y)
         self.signs: Floats = np.where(self.y == self.classes[1], 1.0, -1.0)
         """y as -1 and +1."""
         self.check_parameters()
@@ -42,7 +50,7 @@ class Classification(Problem):
         return np.asarray(np.bincount(self.signs > 0, self.sample_weight, 2), float)
 
     def check_parameters(self) -> None:
-        if not (totals := self.class_weights()).all():
+        if smallest(totals := self.class_weights()) == 0:
             label = self.classes.tolist()[totals.argmin()]
             raise ValueError(f"Only one class is left: all rows of {label!r} have zero weight.")
 

@@ -70,7 +70,7 @@ class Solution(Tabular):
         """The dual objective. The certificate has the primal one too."""
         return self.certificate.dual
 
-    @cached_property
+    @property
     def _scale(self) -> float:
         return self.problem.decision_scale(self.point)
 
@@ -106,13 +106,13 @@ class Solution(Tabular):
     @cached_property
     def intercept(self) -> float:
         """b. Where a whole interval is optimal, its midpoint."""
-        origin, b = self.problem.gram.origin, float(self.point.intercepts.mean()) / self._scale
+        origin, b = self.problem.gram.origin, self.point.intercept / self._scale
         return b if origin is None else b - float(self.w @ origin)
 
     @property
     def intercept_interval(self) -> tuple[float, float]:
         """The least and greatest intercept that are optimal for this w."""
-        ends = self.point.intervals.mean(axis=0) - self.point.intercepts.mean()
+        ends = self.point.intervals.mean(axis=0) - self.point.intercept
         low, high = self.intercept + ends / self._scale
         return float(low), float(high)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.display import Tabular
+from qpsvm.qp.extremes import largest, smallest
 from qpsvm.qp.intercept import intercept_intervals
 from qpsvm.qp.programme import Programme
 
@@ -82,6 +83,11 @@ class Point:
     """v = sign (target - w.phi - b). Its positive part is the slack."""
     certificate: Certificate
 
+    @property
+    def intercept(self) -> float:
+        """The mean of the groups' intercepts."""
+        return float(sum(self.intercepts.tolist())) / len(self.intercepts)
+
 
 def assess(
     programme: Programme,
@@ -117,10 +123,10 @@ def assess(
     loss, stretch, infeasibility = _losses(p, shortfall)
     penalty = p.ridge * alpha**2 / 2 if p.has_ridge else 0.0
     dual = float((p.target * beta - penalty).sum()) - dual_norm / 2
-    primal = stretch**2 * norm / 2 + float((p.total * b).sum() + loss.sum())
+    primal = stretch**2 * norm / 2 + float(p.total @ b + loss.sum())
     terms = np.abs(loss - alpha * shortfall + penalty)
     if stretch == 1:
-        gap = float(terms.sum() + np.abs(imbalance * b).sum()) + mismatch / 2
+        gap = float(terms.sum() + np.abs(imbalance) @ np.abs(b)) + mismatch / 2
     else:
         gap = abs(primal - dual)
     size = max(abs(primal), abs(dual))
@@ -128,14 +134,14 @@ def assess(
     if not mercer.holds:
         gap = relative_gap = math.nan
 
-    bounds = max(0.0, -float(alpha.min()), float((alpha - p.cap).max()))
-    equality = float(np.abs(imbalance).max())
-    feasible = bounds <= FEASIBILITY * alpha.max() and equality <= FEASIBILITY * alpha.sum()
+    bounds = max(0.0, -smallest(alpha), largest(alpha - p.cap))
+    equality, top = largest(np.abs(imbalance)), largest(alpha)
+    feasible = bounds <= FEASIBILITY * top and equality <= FEASIBILITY * alpha.sum()
     tol *= p.scale(b)
     # Huge multipliers that cancel can round to any small violation or gap, which proves nothing.
     w_noise, noise = p.noise(beta)
     own_w = w is not None and p.gram.is_linear  # Then they enter only through |w - sum(beta phi)|.
-    gap_noise = w_noise**2 if own_w else noise * float(alpha.max())
+    gap_noise = w_noise**2 if own_w else noise * top
     small_gap = relative_gap <= OPTIMAL_GAP and gap_noise <= OPTIMAL_GAP * size
     if max(violation, noise) > tol and p.size(b) <= (zero := p.zero_level(beta)):
         tol = zero  # The best f is zero, so there is no size for the tolerance to follow.
@@ -144,7 +150,7 @@ def assess(
         status = Status.OPTIMAL if mercer.holds else Status.STATIONARY
     certificate = Certificate(
         status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(mismatch), equality,
-        bounds, infeasibility, float(terms.max()), mercer.evidence if mercer.holds else "no",
+        bounds, infeasibility, largest(terms), mercer.evidence if mercer.holds else "no",
     )  # fmt: skip
     return Point(beta, w, values, norm, b, intervals, shortfall, certificate)
 
@@ -161,7 +167,7 @@ def kkt_violation(
     rising = np.where(beta < p.upper, residual, -np.inf)
     falling = np.where(beta > p.lower, residual, np.inf)
     for g, members in enumerate(p.members):
-        high, low = float(rising[members].max()), float(falling[members].min())
+        high, low = largest(rising[members]), smallest(falling[members])
         if math.isnan(high) or math.isnan(low):
             return math.inf
         if intercepts is not None:
@@ -194,9 +200,9 @@ def _losses(p: Programme, v: Floats) -> tuple[Floats, float, float]:
     if p.is_capped:
         return p.cap * excess, 1.0, 0.0
     hard, required = np.isinf(p.cap), p.sign * p.target
-    worst = float(excess[hard].max())
+    worst = largest(excess[hard])
     if hard.all() and (required > 0).all() and not p.total.any():
-        smallest_margin = float((1 - v / required).min())
+        smallest_margin = smallest(1 - v / required)
         if smallest_margin > 0:
             return np.zeros(len(v)), 1 / smallest_margin, worst
     return np.where(v > 0, p.cap, 0.0) * excess, 1.0, worst

@@ -39,5 +39,5 @@ def _weighted_quantile(residual: Floats, cap: Floats, needed: float) -> tuple[fl
     order = residual.argsort()[::-1]
     above = cap[order].cumsum()
     slack = 4e-16 * len(cap) * needed + 1e-15 * above[-1]
-    high, low = np.minimum(above.searchsorted((needed - slack, needed + slack)), len(cap) - 1)
+    high, low = above[:-1].searchsorted(needed - slack), above[:-1].searchsorted(needed + slack)
     return residual[order[low]], residual[order[high]]

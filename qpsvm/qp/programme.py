@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Precision
+from qpsvm.arrays import Floats, Indices, Precision, totals
 from qpsvm.kernels.gram import Gram
+from qpsvm.qp.extremes import largest, smallest
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,34 @@ class Programme:
     fixed_scale: float | None = None
     """Replaces `scale`, in a part of a larger programme."""
 
+    lower: Floats = field(init=False, repr=False)
+    """The least each beta may be."""
+    upper: Floats = field(init=False, repr=False)
+    """The most each beta may be."""
+    members: list[Indices | slice] = field(init=False, repr=False)
+    """The constraints of each group."""
+    has_ridge: bool = field(init=False, repr=False)
+    is_capped: bool = field(init=False, repr=False)
+    """Whether every cap is finite."""
+    repeats_rows: bool = field(init=False, repr=False)
+    """Whether a row may have several constraints, as in regression."""
+    _target_ranges: list[tuple[float, float]] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        bound, groups = self.sign * self.cap, range(len(self.total))
+        members: list[Any] = [slice(None)]
+        if len(groups) > 1:
+            members = [np.flatnonzero(self.group == g) for g in groups]
+        vars(self).update(
+            lower=np.minimum(bound, 0.0),
+            upper=np.maximum(bound, 0.0),
+            members=members,
+            has_ridge=bool(np.count_nonzero(self.ridge)),
+            is_capped=largest(self.cap) < np.inf,
+            repeats_rows=bool(np.count_nonzero(self.row[1:] <= self.row[:-1])),
+            _target_ranges=[(smallest(self.target[m]), largest(self.target[m])) for m in members],
+        )
+
     @classmethod
     def of(
         cls,
@@ -58,7 +86,7 @@ class Programme:
         row = np.arange(len(gram)) if row is None else row
         table = np.empty((5, len(row)))
         table[0], table[1], table[2], table[3], table[4] = sign, target, cap, ridge, group
-        if not table[2].all():
+        if np.count_nonzero(table[2]) < len(row):
             kept = np.flatnonzero(table[2])
             row, table = row[kept], table.take(kept, axis=1)
         sign, target, cap, ridge, group = table
@@ -69,40 +97,9 @@ class Programme:
     def __len__(self) -> int:
         return len(self.row)
 
-    @cached_property
-    def lower(self) -> Floats:
-        """The least each beta may be."""
-        return np.minimum(self.sign * self.cap, 0.0)
-
-    @cached_property
-    def upper(self) -> Floats:
-        """The most each beta may be."""
-        return np.maximum(self.sign * self.cap, 0.0)
-
-    @cached_property
-    def members(self) -> list[Indices | slice]:
-        """The constraints of each group."""
-        if len(self.total) == 1:
-            return [slice(None)]
-        return [np.flatnonzero(self.group == g) for g in range(len(self.total))]
-
-    @cached_property
-    def has_ridge(self) -> bool:
-        return bool(self.ridge.any())
-
-    @cached_property
-    def is_capped(self) -> bool:
-        """Whether every cap is finite."""
-        return bool(self.cap.max() < np.inf)
-
-    @cached_property
-    def repeats_rows(self) -> bool:
-        """Whether a row may have several constraints, as in regression."""
-        return not (self.row[1:] > self.row[:-1]).all()
-
     def by_row(self, beta: Floats) -> Floats:
         """The sum over each training row's constraints."""
-        return np.asarray(np.bincount(self.row, beta, len(self.gram)), float)
+        return totals(self.row, beta, len(self.gram))
 
     def imbalance(self, beta: Floats) -> Floats:
         """What each group's sum of betas lacks of its total."""
@@ -113,7 +110,7 @@ class Programme:
     ) -> Floats:
         """(K beta)[at], computed afresh from the data."""
         weights = self.by_row(beta)
-        support = np.flatnonzero(weights)
+        support = weights.nonzero()[0]
         rows, place = self.distinct_rows(at)
         return self.gram.product(rows, support, weights[support], precision)[place]
 
@@ -133,7 +130,7 @@ class Programme:
 
     def feasible(self, beta: Floats | None = None) -> Floats:
         """A feasible point near beta (default zero), made by moving as few betas as possible."""
-        if beta is None and not self.total.any():
+        if beta is None and not np.count_nonzero(self.total):
             return np.zeros(len(self))
         beta = np.zeros(len(self)) if beta is None else np.clip(beta, self.lower, self.upper)
         for g, need in enumerate(self.imbalance(beta)):
@@ -158,32 +155,26 @@ class Programme:
         `beta` and `residual` are the present values at the chosen constraints.
         """
         rows, place = np.unique(self.row[chosen], return_inverse=True)
-        groups, group = np.unique(self.group[chosen], return_inverse=True)
-        total = np.asarray(np.bincount(group, beta, len(groups)), float)
+        group = np.unique(self.group[chosen], return_inverse=True)[1]
         part = Programme(
             self.gram.take(rows), place, self.sign[chosen], residual, self.cap[chosen],
-            self.ridge[chosen], group, total, fixed_scale=1.0,
+            self.ridge[chosen], group, totals(group, beta), fixed_scale=1.0,
         )  # fmt: skip
         return replace(part, target=residual + part.values(beta) + part.ridge * beta)
 
-    @cached_property
-    def _target_ranges(self) -> list[tuple[float, float]]:
-        return [(float(self.target[m].min()), float(self.target[m].max())) for m in self.members]
-
-    def scale(self, intercepts: Any) -> float:
+    def scale(self, intercepts: Floats) -> float:
         """The `size` of the function being fitted, or 1 if that is less. Tolerances follow it."""
         return min(1.0, self.size(intercepts)) if self.fixed_scale is None else self.fixed_scale
 
-    def size(self, intercepts: Any) -> float:
+    def size(self, intercepts: Floats) -> float:
         """The size of the function being fitted.
 
         It is half the spread of target - b: 1 for a soft margin, the targets' half range in
         regression, and the margin rho for nu-classification. With no spread, it is |target - b|.
         """
-        ends = [
-            t - b for span, b in zip(self._target_ranges, intercepts, strict=True) for t in span
-        ]
-        return float((max(ends) - min(ends)) / 2 or abs(ends[0]))
+        groups = zip(self._target_ranges, intercepts.tolist(), strict=True)
+        ends: list[float] = [t - b for span, b in groups for t in span]
+        return (max(ends) - min(ends)) / 2 or abs(ends[0])
 
     def noise(self, beta: Floats) -> tuple[float, float]:
         """The usual rounding error in sum(beta phi), and in an entry of K beta.
@@ -192,7 +183,7 @@ class Programme:
         """
         sizes, weights = np.abs(self.gram.diagonal()), self.by_row(beta)
         error = 2.2e-16 * float((sizes * weights * weights).sum()) ** 0.5
-        return error, error * float(sizes.max()) ** 0.5
+        return error, error * largest(sizes) ** 0.5
 
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.problems import Problem, Solution
+from qpsvm.problems.base import require_problem
 from qpsvm.problems.checks import positive
 from qpsvm.solvers import Solver
 from qpsvm.studies.routes import CERTIFIED, Outcome, plan, take
@@ -188,6 +189,7 @@ def compare(
     Answers agree if their decision values on the training rows differ by at most
     max(1e-4, 20 tol) times the size of f. Times leave out loading and compiling.
     """
+    require_problem(problem, "compare")
     routes = plan(solvers, forms, tol)
     limit = None if time_limit is None else positive(time_limit, "time_limit")
     problem.check_solvable()

@@ -15,6 +15,7 @@ from qpsvm.arrays import Floats, Indices, Mask
 from qpsvm.display import Tabular
 from qpsvm.kernels.threads import one_blas_thread
 from qpsvm.problems import Classification, Problem, Regression, Solution
+from qpsvm.problems.base import require_problem
 from qpsvm.qp.certificate import Status, assess
 from qpsvm.studies.decremental import Decremental
 
@@ -50,6 +51,7 @@ def leave_one_out(problem: Problem) -> LeaveOneOut:
 
     Rows of zero weight do not count, and are predicted by the model on all the rows.
     """
+    require_problem(problem, "leave_one_out")
     problem.gram.mercer.require("exact leave-one-out", "Use cross-validation")
     weights = problem.sample_weight
     labels = problem.signs if isinstance(problem, Classification) else np.ones(len(weights))
@@ -104,4 +106,4 @@ def _by_decrement(rest: Problem, row: int, whole: Solution, tableau: Decremental
     if point.certificate.status is not Status.OPTIMAL:
         return None
     rest.check_solvable(point)
-    return float(values[removed][0] + point.intercepts.mean()) / rest.decision_scale(point)
+    return float(values[removed][0] + point.intercept) / rest.decision_scale(point)

@@ -11,6 +11,7 @@ import numpy as np
 from qpsvm.arrays import Floats
 from qpsvm.errors import UnsupportedError
 from qpsvm.problems import Problem, Solution
+from qpsvm.problems.base import require_problem
 from qpsvm.problems.checks import positive
 from qpsvm.problems.continuation import advance
 from qpsvm.solvers import Solver, get_solver
@@ -78,6 +79,7 @@ def regularisation_path(
 
     The values are solved from the smallest up, and returned in the order given.
     """
+    require_problem(problem, "regularisation_path")
     if "C" not in problem.parameters:
         raise UnsupportedError(f"{type(problem).__name__} has no C to make a path along.")
     values = [positive(C, "C") for C in Cs] if isinstance(Cs, Iterable) else []

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.problems import Problem
+from qpsvm.problems.base import require_problem
 from qpsvm.problems.checks import positive
 from qpsvm.solvers import Solver
 from qpsvm.studies.comparison import describe
@@ -120,6 +121,7 @@ def scaling_study(
     `sizes` defaults to all the rows and up to four halvings; `seed` picks the samples. The other
     arguments are those of `compare`. A route ends at the first size it cannot finish in time.
     """
+    require_problem(problem, "scaling_study")
     n = weighted_rows(problem)
     sizes = [n >> k for k in range(5) if k < 2 or n >> k >= 50] if sizes is None else list(sizes)
     if not all(isinstance(s, Integral) and 2 <= s <= n for s in sizes) or len(set(sizes)) < 2:

@@ -51,7 +51,7 @@ class Results(ABC):
         return []
 
     def _panels(self, details: bool) -> list[Sequence[Column]]:
-        """The columns, split into tables that fit a terminal."""
+        """The columns, split into tables that fit a terminal or a page."""
         return [self._columns(details)]
 
     def to_frame(self) -> Any:
@@ -91,17 +91,19 @@ class Results(ABC):
         return _deliver("\n\n".join(["\n".join(lines), *notes]) + "\n", path)
 
     def to_latex(self, path: Destination = None, details: bool = False) -> str:
-        """A `tabular` for the booktabs package, with the notes as comments."""
-        columns = self._columns(details)
-        rows = self._aligned(columns, lambda text: text.translate(_LATEX))
-        head, *body = (" & ".join(row) + r" \\" for row in rows)
-        layout = "".join("r" if column.style else "l" for column in columns)
-        lines = [
-            rf"\begin{{tabular}}{{{layout}}}", r"\toprule", head, r"\midrule", *body,
-            r"\bottomrule", r"\end{tabular}",
-            *(f"% {_one_line(note).translate(_LATEX)}" for note in self._notes()),
-        ]  # fmt: skip
-        return _deliver("\n".join(lines) + "\n", path)
+        """A booktabs `tabular`, with the notes as comments. With `details` there may be several."""
+        tables = []
+        for columns in self._panels(details):
+            rows = self._aligned(columns, lambda text: text.translate(_LATEX))
+            head, *body = (" & ".join(row) + r" \\" for row in rows)
+            layout = "".join("r" if column.style else "l" for column in columns)
+            lines = [
+                rf"\begin{{tabular}}{{{layout}}}", r"\toprule", head, r"\midrule", *body,
+                r"\bottomrule", r"\end{tabular}",
+            ]  # fmt: skip
+            tables.append("\n".join(lines) + "\n")
+        notes = [f"% {_one_line(note).translate(_LATEX)}\n" for note in self._notes()]
+        return _deliver("\n\\medskip\n".join(tables) + "".join(notes), path)
 
     def __repr__(self) -> str:
         return self.to_text().rstrip()

@@ -11,8 +11,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn import datasets, svm
+from sklearn.decomposition import PCA
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 
 import qpsvm
 from qpsvm import SVC, NuSVC
@@ -184,6 +187,15 @@ def test_certify_trusts_nothing_stored():
     model.adopt(replace(model.model_, intercepts=model.intercept_ + np.eye(6)[2] / 10))
     parts = qpsvm.certify(model, X, y).parts
     assert [part.status == "optimal" for part in parts] == [i != 2 for i in range(6)]
+
+
+@pytest.mark.parametrize("library", [qpsvm, svm])
+def test_certify_looks_inside_searches_and_pipelines(library):
+    pipeline = make_pipeline(PCA(3, svd_solver="full"), "passthrough", library.SVC(tol=1e-5))
+    search = GridSearchCV(pipeline, {"svc__C": [2]}, cv=2).fit(X, y)
+    found, plain = qpsvm.certify(search, X, y, tol=1e-3), SVC(C=2).fit(PCA(3).fit_transform(X), y)
+    assert found.status == "optimal"
+    assert found.dual == pytest.approx(plain.certificate_.dual, rel=1e-5)
 
 
 def test_certify_refuses_other_data_and_other_models():

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
+from sklearn.datasets import make_moons
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC, SVR
 
 import qpsvm
+from qpsvm.problems.continuation import advance
 from qpsvm.studies import decremental
 
 
@@ -46,6 +48,36 @@ def test_warm_starts_save_steps(small):
     warm = qpsvm.regularisation_path(small, Cs, "smo", tol=1e-3)
     cold = [small.with_parameters(C=C).solve("smo", tol=1e-3) for C in Cs]
     assert sum(s.report.iterations for s in warm) < sum(s.report.iterations for s in cold) / 2
+
+
+def test_a_path_is_followed_exactly_where_smo_would_crawl():
+    X, y = make_moons(300, noise=0.4, random_state=0)
+    problem = qpsvm.SoftMargin(X, y, kernel=qpsvm.RBF(1.0))
+    path = qpsvm.regularisation_path(problem, 4.0 ** np.arange(8))
+    assert [solution.status for solution in path] == ["optimal"] * 8
+    assert path[-1].report.solver == "path"
+    assert path[-1].objective == pytest.approx(path[-1].problem.solve("ecos").objective, rel=1e-7)
+
+
+def test_a_path_rests_once_no_multiplier_is_at_its_cap(small):
+    before, after = qpsvm.regularisation_path(small, [1e4, 1e6])
+    assert (after.status, after.report.iterations) == ("optimal", 0)
+    assert after.beta == pytest.approx(qpsvm.HardMargin(small.gram, small.y).solve().beta)
+    assert list(after.beta) == list(before.beta)
+
+
+def test_a_limit_does_not_throw_away_the_warm_start(cancer):
+    problem = qpsvm.SoftMargin(*cancer, kernel=qpsvm.RBF(0.05))
+    first = advance(problem, 1.0, None, qpsvm.SMO())
+    second = advance(problem.with_parameters(C=1.01), 1.01, first, qpsvm.SMO(), max_iter=3)
+    assert second.solution.report.cut_short
+    assert second.solution.objective > first.solution.objective
+
+
+@pytest.mark.parametrize("study", ["compare", "scaling_study", "regularisation_path"])
+def test_a_study_refuses_what_is_not_a_problem(small, study):
+    with pytest.raises(TypeError, match=f"{study} takes one problem"):
+        getattr(qpsvm, study)(small.X, small.y)
 
 
 @pytest.mark.parametrize("Cs", [[], [1, -1], [np.inf], 3.0])
@@ -97,6 +129,8 @@ def test_removals_need_no_solver_and_a_wrong_one_is_caught(small, monkeypatch):
 
 
 def test_what_leave_one_out_refuses(small):
+    with pytest.raises(TypeError, match="not SVC"):
+        qpsvm.leave_one_out(qpsvm.SVC())
     with pytest.raises(ValueError, match="two of each class"):
         qpsvm.leave_one_out(qpsvm.SoftMargin([[0], [1], [2]], [0, 0, 1]))
     with pytest.raises(qpsvm.NotConvexError, match="leave-one-out"):
