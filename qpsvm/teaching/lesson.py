@@ -6,7 +6,7 @@ from qpsvm.errors import NotSeparableError
 from qpsvm.problems import Problem, Solution
 from qpsvm.teaching.document import Lesson, Section
 from qpsvm.teaching.notation import printable
-from qpsvm.teaching.rows import axis_names, dimension
+from qpsvm.teaching.rows import axis_names, column_names, dimension, solved
 from qpsvm.teaching.steps import dual, kernel, kkt, lagrangian, margin, opening, overlap, prices
 from qpsvm.teaching.steps.primal import primal
 from qpsvm.teaching.worked import Names, Worked
@@ -26,30 +26,24 @@ def explain(
     Args:
         subject: A solution, a problem to solve first, or a `NotSeparableError`. If there is no
             hard margin, the lesson shows the point that lies in both classes' convex hulls.
-        feature_names: One name for each of the d columns of X.
+        feature_names: One name for each of the d columns of X; by default those of a DataFrame.
         target_name: The name of y.
         title: Replaces the lesson's own heading.
     """
-    if isinstance(subject, Problem):
-        try:
-            subject = subject.solve()
-        except NotSeparableError as error:
-            subject = error
-    names = Names(feature_names, target_name)
+    try:
+        found = subject if isinstance(subject, NotSeparableError) else solved(subject)
+    except NotSeparableError as error:
+        found = error
+    if (problem := found.problem) is None:
+        raise ValueError("This error does not hold its data: explain the HardMargin problem.")
+    names = Names(column_names(problem, feature_names), target_name)
+    if (d := dimension(problem)) is not None:
+        axis_names(d, names.features)  # A wrong count is refused now, and not when drawing.
     title = title and printable(title, 200)
 
-    if isinstance(subject, NotSeparableError):
-        if subject.problem is None:
-            raise ValueError("This error does not hold its data: explain the HardMargin problem.")
-        _check_names(subject.problem, names)
-        return overlap.lesson(subject.problem, subject.weights, names, title)
-    if not isinstance(subject, Solution):
-        raise TypeError(
-            "explain() takes a problem, such as qpsvm.SoftMargin(X, y), or its solution; "
-            f"got {type(subject).__name__}."
-        )
-    _check_names(subject.problem, names)
-    work = Worked(subject, names)
+    if isinstance(found, NotSeparableError):
+        return overlap.lesson(problem, found.weights, names, title)
+    work = Worked(found, names)
     steps = [
         (margin.title(work), margin.geometry),
         ("The primal problem", primal),
@@ -64,8 +58,3 @@ def explain(
         list(opening.opening(work)),
         [Section(heading, list(step(work))) for heading, step in steps],
     )
-
-
-def _check_names(problem: Problem, names: Names) -> None:
-    if (d := dimension(problem)) is not None:
-        axis_names(d, names.features)

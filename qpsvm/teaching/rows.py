@@ -11,6 +11,23 @@ from qpsvm.problems import Problem, Solution
 from qpsvm.teaching.notation import printable
 
 
+def solved(subject: Solution | Problem) -> Solution:
+    """The solution itself, or the problem solved by the default solver."""
+    if isinstance(subject, Problem):
+        return subject.solve()
+    if not isinstance(subject, Solution):
+        raise TypeError(
+            "Lessons and plots take a problem, such as qpsvm.SoftMargin(X, y, C, kernel=...), or "
+            f"its solution; got {type(subject).__name__}. For a fitted SVC there is plot_regions."
+        )
+    return subject
+
+
+def column_names(problem: Problem, given: Sequence[object] | None) -> Sequence[object] | None:
+    """The names that the caller gave, or else those of the problem's DataFrame."""
+    return problem.feature_names if given is None else given
+
+
 def active_rows(problem: Problem) -> Indices:
     """The rows that take part: those whose weight is not zero."""
     return np.flatnonzero(problem.sample_weight)

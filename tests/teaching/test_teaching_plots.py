@@ -3,13 +3,16 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import font_manager
 from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
 import qpsvm
+from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.projection import along_hyperplane
 
 
@@ -131,6 +134,26 @@ def test_the_regions_are_the_model_s_predictions(scheme, name, ax):
     assert name in legend(ax) and model.decision_function_shape == "ovr"
 
 
+@pytest.mark.parametrize("plot", [qpsvm.plot_boundary, qpsvm.plot_hulls])
+def test_a_problem_is_solved_and_labelled_by_its_data_frame(plot, ax):
+    problem = qpsvm.HardMargin(pd.DataFrame({"length": [0, 1], "width": [0, 1]}), [0, 1])
+    plot(problem, ax=ax)
+    assert [ax.get_xlabel(), ax.get_ylabel()] == ["length", "width"]
+    assert "x⁽¹⁾ length" in str(qpsvm.explain(problem))
+
+
+def test_regions_have_the_names_and_class_colours_of_the_boundary_plot(ax):
+    X, y = pd.DataFrame({"length": [0, 1], "width": [0, 1]}), [0, 1]
+    negative, positive = qpsvm.plot_regions(qpsvm.SVC().fit(X, y), X, y, ax=ax).collections[1::2]
+    assert to_hex(positive.get_facecolor()) == style.BLUE != to_hex(negative.get_facecolor())
+    assert ax.get_xlabel() == "length"
+
+
+def test_an_estimator_is_told_what_to_use():
+    with pytest.raises(TypeError, match=r"got SVC\. For a fitted SVC there is plot_regions"):
+        qpsvm.plot_boundary(qpsvm.SVC())
+
+
 def test_labels_are_not_typeset(ax):
     labels, names = ["$\\frac{$", "_<b>$x$</b>"], ["$\\nope$", "a\\b"]
     solution = qpsvm.HardMargin([[0, 0], [1, 1]], labels).solve()
@@ -161,6 +184,7 @@ def test_chinese_labels_get_a_font_that_has_them(ax):
         (lambda: qpsvm.plot_boundary(qpsvm.example("regression").solve()), "use plot_tube"),
         (lambda: qpsvm.plot_tube(qpsvm.example("xor").solve()), "use plot_boundary"),
         (lambda: qpsvm.plot_gap(qpsvm.example("xor").solve()), "trace=True"),
+        (lambda: qpsvm.plot_gap(qpsvm.example("overlap").solve(trace=True)), "only one"),
         (lambda: qpsvm.plot_hulls(qpsvm.example("overlap")), "HardMargin"),
         (lambda: qpsvm.plot_smo_step(qpsvm.example("xor"), np.zeros(4), (1, 1)), "different"),
         (lambda: qpsvm.plot_smo_step(qpsvm.example("xor"), np.zeros(3), (0, 1)), "4 multipliers"),

@@ -6,22 +6,26 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qpsvm.arrays import Floats
-from qpsvm.problems import Classification, Regression, Solution
+from qpsvm.problems import Classification, Problem, Regression, Solution
 from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
 from qpsvm.teaching.plots.projection import along_hyperplane, decisions
-from qpsvm.teaching.rows import axis_names, closeness, coordinates, dimension
+from qpsvm.teaching.rows import axis_names, closeness, column_names, coordinates, dimension, solved
 
 
 def plot_boundary(
-    solution: Solution, *, feature_names: Sequence[object] | None = None, ax: Axes | None = None
+    solution: Solution | Problem,
+    *,
+    feature_names: Sequence[object] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The boundary f = 0, the margins f = +-1, the slack, and support vectors sized by alpha.
 
     Two features are drawn as they are, and one against f(x). With more, the horizontal axis is
     the true distance f(x) / |w| from the hyperplane, so the margin keeps its real width.
     """
-    problem = solution.problem
+    solution = solved(solution)
+    problem, feature_names = solution.problem, column_names(solution.problem, feature_names)
     if isinstance(problem, Regression):
         raise ValueError("A regression has no boundary: use plot_tube.")
     ax, rows, d = style.axes(ax, 5.0), drawn_rows(problem), dimension(problem)

@@ -19,10 +19,10 @@ def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
     Dots are the primal at each step, which a solver of the dual need not improve.
     """
     p, trace = solution.problem.programme, solution.trace
-    if not trace or trace[0].beta is None:
+    if not trace or len(trace) < 2 or trace[0].beta is None:
         raise ValueError(
-            "plot_gap needs the solver's steps: use solve('platt', trace=True), or another "
-            "iterative solver, on at most 2,000 constraints."
+            "plot_gap needs the solver's steps: use solve('platt', trace=True), on at most 2,000 "
+            "constraints. CVXPY's solvers report none, and the default one may need only one."
         )
     p.gram.mercer.require("a duality gap", "Plot the objectives in solution.trace")
     steps = [trace[k] for k in np.unique(np.linspace(0, len(trace) - 1, _MOST_STEPS).astype(int))]

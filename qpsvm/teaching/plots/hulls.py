@@ -13,7 +13,7 @@ from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.boundary import on_grid
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, drawn_rows, frame
 from qpsvm.teaching.plots.projection import along_hyperplane, principal_components
-from qpsvm.teaching.rows import axis_names, coordinates, dimension
+from qpsvm.teaching.rows import axis_names, column_names, coordinates, dimension, solved
 
 
 def plot_hulls(
@@ -30,9 +30,9 @@ def plot_hulls(
     problem = subject.problem if isinstance(subject, Solution) else subject
     if not isinstance(problem, HardMargin):
         raise ValueError("plot_hulls takes a HardMargin problem or its solution.")
-    ax = style.axes(ax)
+    ax, feature_names = style.axes(ax), column_names(problem, feature_names)
     try:
-        solution = subject if isinstance(subject, Solution) else problem.solve()
+        solution = solved(subject)
     except NotSeparableError as error:
         return draw_overlap(ax, problem, error.weights, feature_names)
 

@@ -39,6 +39,8 @@ def plot_regions(
     Thin lines are the boundaries of its two-class machines. Hatching shows where they leave the
     class open: a tied vote under "ovo", and no claim or several under "ovr".
     """
+    if feature_names is None:
+        feature_names = getattr(model, "feature_names_in_", None)
     X = as_matrix(X)
     if X.shape[1] != 2:
         raise ValueError(f"plot_regions needs exactly two features, but X has {X.shape[1]}.")
@@ -54,17 +56,18 @@ def plot_regions(
     model.set_params(decision_function_shape="ovo")
     gx, gy, f = on_grid(model.decision_function, corners, 400)
 
-    shades = ListedColormap([to_rgba(colour, 0.14) for colour in _COLOURS[:k]])
+    looks = [1, 0] if k == 2 else range(k)  # As in plot_boundary, the class +1 is the blue one.
+    shades = ListedColormap([to_rgba(_COLOURS[look], 0.14) for look in looks])
     ax.imshow(
         winner, cmap=shades, vmin=-0.5, vmax=k - 0.5, origin="lower", interpolation="nearest",
         extent=(low[0], high[0], low[1], high[1]), aspect=ax.get_aspect(), zorder=0,
     )  # fmt: skip
-    for c, label in enumerate(model.classes_):
+    for c, (label, look) in enumerate(zip(model.classes_, looks, strict=True)):
         if (winner == c).any() and (winner != c).any():
             ax.contour(gx, gy, winner == c, [0.5], colors=style.INK, linewidths=1.3)
         own = at[y[rows] == label]
         ax.scatter(
-            own[:, 0], own[:, 1], s=dot_area(len(at)), marker=_MARKERS[c], color=_COLOURS[c],
+            own[:, 0], own[:, 1], s=dot_area(len(at)), marker=_MARKERS[look], color=_COLOURS[look],
             edgecolors="white", linewidths=0.4, label=f"class {printable(label, 24)}", zorder=4,
         )  # fmt: skip
     if k > 2:

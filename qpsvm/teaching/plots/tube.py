@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from qpsvm.problems import EpsilonRegression, Regression, Solution
+from qpsvm.problems import EpsilonRegression, Problem, Regression, Solution
 from qpsvm.teaching.notation import printable
 from qpsvm.teaching.plots import style
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
 from qpsvm.teaching.plots.projection import decisions
-from qpsvm.teaching.rows import axis_names, closeness, coordinates, dimension
+from qpsvm.teaching.rows import axis_names, closeness, column_names, coordinates, dimension, solved
 
 
 def plot_tube(
-    solution: Solution,
+    solution: Solution | Problem,
     *,
     feature_names: Sequence[object] | None = None,
     target_name: object | None = None,
@@ -24,6 +24,7 @@ def plot_tube(
 
     With more than one feature the horizontal axis is f(x), so heights in the tube stay true.
     """
+    solution = solved(solution)
     problem, b = solution.problem, solution.point.intercepts
     if not isinstance(problem, Regression):
         raise ValueError("Only a regression has a tube: use plot_boundary.")
@@ -44,5 +45,6 @@ def plot_tube(
     draw_rings(ax, at, np.abs(solution.beta[rows]), "support vector")
     outside = np.abs(y - f) - epsilon > closeness(solution)
     draw_slack(ax, at[outside], edges[outside])
+    feature_names = column_names(problem, feature_names)
     xlabel = axis_names(1, feature_names)[0] if curve else "projection: the prediction f(x)"
     return style.finish(ax, xlabel, "y" if target_name is None else printable(target_name))
