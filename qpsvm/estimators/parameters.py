@@ -29,7 +29,7 @@ def _finite(value: Any) -> bool:
     return isinstance(value, _REAL) and math.isfinite(value)
 
 
-_BOOLEAN: _Rule = (lambda v: isinstance(v, bool | np.bool_), "True or False")
+_BOOLEAN: _Rule = (lambda v: isinstance(v, (bool, np.bool_)), "True or False")
 _POSITIVE: _Rule = (lambda v: _finite(v) and v > 0, "a float in the range (0.0, inf)")
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _RULES: dict[str, _Rule] = {
@@ -65,7 +65,7 @@ _RULES: dict[str, _Rule] = {
         lambda v: v is None or isinstance(v, (*_WHOLE, np.random.RandomState)),
         "an int, a RandomState or None",
     ),
-    "solver": (lambda v: isinstance(v, str | Solver), "a solver's name or a solver object"),
+    "solver": (lambda v: isinstance(v, (str, Solver)), "a solver's name or a solver object"),
     "n_jobs": (lambda v: v is None or (isinstance(v, _WHOLE) and v), "None or a non-zero int"),
     "time_limit": (lambda v: v is None or _POSITIVE[0](v), "None or a number of seconds > 0"),
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Floats
+from qpsvm.arrays import Floats, totals
 from qpsvm.errors import NotSeparableError
 from qpsvm.problems.base import Problem
 from qpsvm.problems.checks import as_column, check_price, positive
@@ -47,11 +47,11 @@ class Classification(Problem):
 
     def class_weights(self) -> Floats:
         """The total row weight of each class."""
-        return np.asarray(np.bincount(self.signs > 0, self.sample_weight, 2), float)
+        return totals((self.signs > 0).astype(np.intp), self.sample_weight, 2)
 
     def check_parameters(self) -> None:
-        if smallest(totals := self.class_weights()) == 0:
-            label = self.classes.tolist()[totals.argmin()]
+        if smallest(weights := self.class_weights()) == 0:
+            label = self.classes.tolist()[weights.argmin()]
             raise ValueError(f"Only one class is left: all rows of {label!r} have zero weight.")
 
     def labels_from(self, decisions: Floats) -> Any:
@@ -151,8 +151,8 @@ class NuMargin(Classification):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        totals = self.class_weights()
-        most = 2 * totals.min() / totals.sum()
+        weights = self.class_weights()
+        most = 2 * weights.min() / weights.sum()
         if positive(self.nu, "nu", 1) > most * (1 + 1e-12):
             raise ValueError(
                 f"The specified nu is infeasible: nu must be at most {most:.6g} (twice the smaller "

@@ -111,22 +111,25 @@ def assess(
         (values, norm), (dual_values, dual_norm), mismatch = _at_w(p, beta, w)
 
     intervals = intercept_intervals(p, beta, values)
-    b = (intervals[:, 0] + intervals[:, 1]) / 2
+    b = np.array([(low + high) / 2 for low, high in intervals.tolist()])
     if intercept is not None:
         b += intercept - b.mean()
     violation = kkt_violation(p, beta, dual_values)
     if w is not None or intercept is not None:
         violation = max(violation, kkt_violation(p, beta, values, b))
 
-    alpha, imbalance = p.sign * beta, p.imbalance(beta)
+    alpha, imbalance = p.sign * beta, np.abs(p.imbalance(beta))
     shortfall = p.sign * (p.target - values - b[p.group])
     loss, stretch, infeasibility = _losses(p, shortfall)
-    penalty = p.ridge * alpha**2 / 2 if p.has_ridge else 0.0
-    dual = float((p.target * beta - penalty).sum()) - dual_norm / 2
+    dual = float((p.target * beta).sum()) - dual_norm / 2
     primal = stretch**2 * norm / 2 + float(p.total @ b + loss.sum())
-    terms = np.abs(loss - alpha * shortfall + penalty)
+    terms = loss - alpha * shortfall
+    if p.has_ridge:
+        penalty = p.ridge * alpha**2 / 2
+        dual, terms = dual - float(penalty.sum()), terms + penalty
+    terms = np.abs(terms)
     if stretch == 1:
-        gap = float(terms.sum() + np.abs(imbalance) @ np.abs(b)) + mismatch / 2
+        gap = float(terms.sum() + imbalance @ np.abs(b)) + mismatch / 2
     else:
         gap = abs(primal - dual)
     size = max(abs(primal), abs(dual))
@@ -135,7 +138,7 @@ def assess(
         gap = relative_gap = math.nan
 
     bounds = max(0.0, -smallest(alpha), largest(alpha - p.cap))
-    equality, top = largest(np.abs(imbalance)), largest(alpha)
+    equality, top = largest(imbalance), largest(alpha)
     feasible = bounds <= FEASIBILITY * top and equality <= FEASIBILITY * alpha.sum()
     tol *= p.scale(b)
     # Huge multipliers that cancel can round to any small violation or gap, which proves nothing.

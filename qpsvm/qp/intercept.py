@@ -17,7 +17,7 @@ def intercept_intervals(programme: Programme, beta: Floats, values: Floats) -> F
     for g, members in enumerate(p.members):
         residual = (p.target - values)[members]
         if p.is_capped and not p.has_ridge:
-            needed = p.total[g] - p.lower[members].sum()
+            needed = float(p.total[g] - p.lower[members].sum())
             intervals[g] = _weighted_quantile(residual, p.cap[members], needed)
             continue
         # Free residuals all equal b at the optimum. Trust each as far as its beta is free.
@@ -38,6 +38,6 @@ def _weighted_quantile(residual: Floats, cap: Floats, needed: float) -> tuple[fl
     """
     order = residual.argsort()[::-1]
     above = cap[order].cumsum()
-    slack = 4e-16 * len(cap) * needed + 1e-15 * above[-1]
-    high, low = above[:-1].searchsorted(needed - slack), above[:-1].searchsorted(needed + slack)
+    slack = 4e-16 * len(cap) * needed + 1e-15 * above.item(-1)
+    high, low = above[:-1].searchsorted((needed - slack, needed + slack)).tolist()
     return residual[order[low]], residual[order[high]]

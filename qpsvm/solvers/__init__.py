@@ -1,5 +1,6 @@
 """The solvers, one algorithm a file, and the table of their names."""
 
+from functools import cache
 from importlib import import_module
 
 from qpsvm.solvers.base import Solver
@@ -30,9 +31,7 @@ def get_solver(solver: str | Solver) -> Solver:
         return solver
     name = str(solver).lower()
     if name in _NATIVE:
-        module, kind = _NATIVE[name]
-        found: Solver = getattr(import_module(f"{__name__}.{module}"), kind)()
-        return found
+        return _native(name)
     from qpsvm.solvers.cvxpy_route import Cvxpy, installed
 
     if name in installed():
@@ -43,3 +42,10 @@ def get_solver(solver: str | Solver) -> Solver:
     raise ValueError(
         f"Unknown solver {solver!r}. Choose from {', '.join(NAMES)}, or CVXPY's {others}."
     )
+
+
+@cache
+def _native(name: str) -> Solver:
+    module, kind = _NATIVE[name]
+    found: Solver = getattr(import_module(f"{__name__}.{module}"), kind)()
+    return found

@@ -10,8 +10,9 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
+
+from qpsvm.atomic import replacing
 
 Destination: TypeAlias = str | PathLike[str] | None
 
@@ -155,5 +156,6 @@ def _inert(text: str) -> str:
 
 def _deliver(text: str, path: Destination) -> str:
     if path is not None:
-        Path(path).write_text(text, encoding="utf-8")
+        with replacing(path) as stream:
+            stream.write(text.encode())
     return text

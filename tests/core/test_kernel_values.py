@@ -159,3 +159,17 @@ def test_what_a_sample_of_a_large_matrix_can_show():
     meant_to_be_valid = Gram(lambda A, B: A @ B.T, X).mercer
     assert (meant_to_be_valid.holds, meant_to_be_valid.evidence) == (True, "sample")
     assert not Gram(2 * Sigmoid(1e-9) + Linear(), X).mercer.holds
+
+
+@pytest.mark.parametrize("kernel", [qpsvm.Linear(), qpsvm.RBF(0.3), qpsvm.Sigmoid(2.0)], ids=str)
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_a_stored_view_reads_the_same_matrix(kernel, precision):
+    X, rows = np.random.default_rng(0).normal(size=(30, 3)), np.array([17, 3, 29, 8, 0])
+    K, at = kernel(X[rows]), np.array([4, 1, 2])
+    gram = Gram(kernel, X).take(rows).stored(K).take(at)
+    every, expected = np.arange(3), K[np.ix_(at, at)]
+    error = gram.rounding(precision)[:, None]
+    assert (np.abs(gram.block(every, every, precision) - expected) <= error).all()
+    assert gram.product(every, every, np.ones(3), precision) == pytest.approx(expected.sum(1), 1e-5)
+    assert gram.diagonal() == pytest.approx(expected.diagonal())
+    assert gram.mercer == Gram(kernel, X).mercer

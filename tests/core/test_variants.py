@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from core_support import ROUTES, VARIANTS, independent, proven, sample
 from hypothesis import given
@@ -150,3 +151,10 @@ def test_nu_bounds_the_errors_and_the_support(nu, variant):
     solution = proven(sample(variant, 60, kernel=qpsvm.RBF(1.0), nu=nu))
     assert np.count_nonzero(solution.slack > 1e-7) <= nu * 60 + 1e-9
     assert len(solution.support) >= nu * 60 - 1e-9
+
+
+def test_a_problem_keeps_the_names_of_a_tables_columns():
+    rows, y = [[0, 1], [2, 3]], [0, 1]
+    named = qpsvm.SoftMargin(pd.DataFrame(rows, columns=["a", "b"]), y)
+    assert named.with_parameters(C=2).feature_names == ["a", "b"]
+    assert qpsvm.SoftMargin(pd.DataFrame(rows), y).feature_names is None

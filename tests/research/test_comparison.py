@@ -134,6 +134,7 @@ def test_exports_keep_numbers_exact_and_text_inert(small, tmp_path):
     assert r"\<b\>x\</b\>\|\$a_b\$" in markdown
     assert r"\$a\_b\$ \textbackslash{}input\{c\} 5\%" in comparison.to_latex()
     assert "\\input" not in comparison.to_latex(details=True)
+    assert comparison.to_latex(details=True).count(r"\begin{tabular}") == 3
     assert "<b>" not in comparison._repr_html_() and "&lt;b&gt;" in comparison._repr_html_()
     assert "\x1b" not in str(comparison)
 
