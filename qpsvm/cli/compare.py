@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.printing import data_facts, note, print_facts, print_json, working
+from qpsvm.cli.printing import check_output, data_facts, note, print_facts, print_json, working
 
 _BUNDLED = "scikit-learn's breast cancer data, standardised"
 
@@ -24,6 +24,9 @@ def compare(
     time_limit: Annotated[float, Option(help="Seconds for each route.")] = 20.0,
     polish: Annotated[bool, Option(help="Refine each answer by an active set.")] = True,
     details: Annotated[bool, Option("--details", help="Add unpolished answers and costs.")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write the table: .csv, .md or .tex.")
+    ] = None,
     json: o.Json = False,
 ) -> None:
     """Solve one problem by every form and solver, side by side.
@@ -33,9 +36,13 @@ def compare(
     \b
     Examples:
       qpsvm compare
-      qpsvm compare heart_scale --kernel rbf --gamma 0.1 -C 10
+      qpsvm compare heart_scale --kernel rbf --gamma 0.1 -C 10 -o table.tex
       qpsvm compare points.csv --hard-margin --solvers osqp,smo --json
     """
+    if output:
+        check_output(output, file)
+        if output.suffix not in (".csv", ".md", ".tex"):
+            raise ValueError("-o writes the table as .csv, .md or .tex. End the name in one.")
     from qpsvm.cli.declaring import declare, problem_from
     from qpsvm.studies.comparison import compare as run
 
@@ -62,6 +69,10 @@ def compare(
         print_json({"data": summary, **result.to_dict()})
     else:
         print(result.to_text(details=details), end="", flush=True)
+    if output and output.suffix == ".csv":
+        result.to_csv(output)
+    elif output:
+        (result.to_markdown if output.suffix == ".md" else result.to_latex)(output, details)
     if not result.agree:
         if file and not choices.scale:
             note("Features of very different sizes are hard for solvers: try --scale.")

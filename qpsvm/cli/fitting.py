@@ -54,7 +54,9 @@ def target_unit(y: Any, choices: Choices) -> float:
 
 def preparation(prepare: Preprocessor) -> dict[str, Any]:
     """What the preprocessor does, as plain JSON."""
-    scaling = "each column to [-1, 1]" if prepare.centred_ else "by each column's largest magnitude"
+    scaling = (
+        "each column to [-1, 1]" if prepare.centred_ else "each column into [-1, 1], keeping zeros"
+    )
     if not len(prepare.scaled_):
         scaling = "none needed" if prepare.scale else "none"
     scaling += "; kept sparse" * prepare.sparse_

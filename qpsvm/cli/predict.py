@@ -46,6 +46,8 @@ def predict(
     """
     if output:
         check_output(output, model, file, range_file)
+        if output.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise ValueError("-o writes CSV, which spreadsheets open. End the name in .csv.")
     if range_file and no_range:
         raise ValueError("Give either --range or --no-range, not both.")
     from qpsvm.cli import predicting
@@ -54,6 +56,8 @@ def predict(
     loaded = load(model, range_file=False if no_range else range_file)
     options = {"header": header, "sheet": sheet, "encoding": encoding}
     pipeline, data = predicting.read_for(loaded, file, target, options)
+    if skipped := [each for each in data.notes if each.endswith("skipped")]:
+        note(f"Note: {', '.join(skipped)}.")
     if predicting.uses_range_file(pipeline) and not range_file and range_path(model).exists():
         note(f"Scaling by {range_path(model)}; --no-range turns that off.")
     columns, score = predicting.predictions(pipeline, data, decision_values, probabilities)

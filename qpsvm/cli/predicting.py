@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 
+from qpsvm.atomic import replacing
 from qpsvm.cli.printing import note, working
 from qpsvm.cli.scoring import score_of
-from qpsvm.io.atomic import replacing
 from qpsvm.io.dataset import Dataset
 from qpsvm.io.pipelines import FilePipeline, for_files
 from qpsvm.io.ranges import RangeScaler

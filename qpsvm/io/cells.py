@@ -118,7 +118,8 @@ class Column:
         """Refuse a row without a label."""
         if "" in self.cells:
             raise self._error(
-                self.cells.index(""), "the label is empty. Add it, or delete the row."
+                self.cells.index(""),
+                "the label is empty. Add it, delete the row, or name another column as the target.",
             )
 
     def refuse_near_duplicates(self) -> None:

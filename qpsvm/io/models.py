@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from qpsvm.atomic import replacing
 from qpsvm.io import archive, limits, unpacking
-from qpsvm.io.atomic import replacing
 from qpsvm.io.libsvm_model import libsvm_lines, read_libsvm_model
 from qpsvm.io.limits import DataError, ModelFileError
 from qpsvm.io.pipelines import widened

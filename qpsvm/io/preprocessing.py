@@ -33,7 +33,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         x' = (x - (high_j + low_j) / 2) / ((high_j - low_j) / 2),
 
     which maps [low_j, high_j] to [-1, 1]. That interval is the column's training range, or
-    [-max |x|, max |x|] if the numeric values are mostly zero, so that zeros stay zeros.
+    [-max |x|, max |x|] if the numeric values are mostly zero, so that zeros stay zeros;
+    even then, a column that lies within a factor of 2 of its maximum keeps its own range.
     A constant column c takes [c - 1, c + 1]. Mostly-zero rows of length 1, such as tf-idf, are
     scaled already and stay as they are. The output is a CSR array if it is mostly zero and a
     dense array otherwise, whatever the input was.
@@ -47,7 +48,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     n_numeric_ : the number of numeric output columns. Trailing columns that are all zero in
         training do not count, since LIBSVM text cannot show that they exist.
     scaled_, low_, high_ : the output columns that are scaled and their intervals, shape (k,).
-    centred_, sparse_ : whether scaling moves zero, and whether the output is sparse.
+    centred_, sparse_ : whether most columns are shifted, and whether the output is sparse.
     """
 
     def __init__(self, scale: bool = True) -> None:
@@ -60,6 +61,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.names_: list[str] = []
         self.categories_: dict[str, list[str]] = {}
         if isinstance(X, pd.DataFrame):
+            X = X.infer_objects()  # Numbers in a column of dtype object are still numbers.
+            if times := [*map(str, X.select_dtypes(["datetime", "datetimetz", "timedelta"]))]:
+                raise DataError(f"{listed(times)}: dates and times must be numbers, or dropped.")
             self.names_ = [str(name) for name in X.columns]
             self.categories_ = {
                 str(name): sorted(set(_as_text(column).categories))
@@ -79,8 +83,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.sparse_ = bool(n_stored < SPARSE_BELOW * n_rows * self.n_features_out_)
 
         if not self.centred_:
-            high = np.maximum(-low, high)
-            low = -high
+            # Divided by its size, a column far from zero, such as a year, would be nearly constant.
+            far = (low < high) & ((low > high / 2) | (high < low / 2))
+            size = np.maximum(-low, high)
+            low, high = np.where(far, low, -size), np.where(far, high, size)
         padding = (low == high) * np.maximum(1.0, np.spacing(np.abs(high)))
         as_it_is = not self.scale or (not self.centred_ and _has_unit_rows(numeric))
         kept = slice(0 if as_it_is else None)
@@ -224,6 +230,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         middle, radius = self.high_ / 2 + self.low_ / 2, self.high_ / 2 - self.low_ / 2
         radius = np.maximum(radius, np.finfo(np.float64).tiny)
         if sparse.issparse(numeric) and not self.centred_:
+            if len(shifted := np.flatnonzero(middle)):
+                places = (np.zeros_like(shifted), self.scaled_[shifted])
+                shift = sparse.csr_array((middle[shifted], places), shape=(1, numeric.shape[1]))
+                numeric = numeric - shift[np.zeros(numeric.shape[0], np.intp)]
             at = np.searchsorted(self.scaled_, numeric.indices).clip(max=len(radius) - 1)
             numeric.data /= np.where(self.scaled_[at] == numeric.indices, radius[at], 1.0)
             return numeric

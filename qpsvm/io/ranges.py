@@ -13,7 +13,7 @@ from qpsvm.io import limits
 from qpsvm.io.dataset import Layout
 from qpsvm.io.limits import ModelFileError, listed
 from qpsvm.io.pipelines import FilePipeline, for_files, widened
-from qpsvm.io.preprocessing import Preprocessor
+from qpsvm.io.preprocessing import SPARSE_BELOW, Preprocessor
 
 
 class RangeScaler(Preprocessor):
@@ -52,7 +52,7 @@ def with_ranges(estimator: BaseSVM, text: bytes) -> FilePipeline:
     unit = (most - least) / (upper - lower)  # [low, high] is the interval that lands on [-1, 1].
     scaler.scale, scaler.scaled_ = True, columns
     scaler.low_, scaler.high_ = least - (lower + 1) * unit, most - (upper - 1) * unit
-    scaler.centred_ = bool((scaler.low_ != -scaler.high_).any())
+    scaler.centred_ = bool((scaler.low_ != -scaler.high_).sum() > SPARSE_BELOW * len(columns))
     scaler.sparse_ = not scaler.centred_
     return FilePipeline([("scale", scaler), ("svm", estimator)])
 

@@ -1,6 +1,5 @@
 """Which column of a table is what: the target, a number, text, or of no use."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +9,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from qpsvm.io import clutter
 from qpsvm.io.cells import Column, fold, is_number, to_number
 from qpsvm.io.dataset import Dataset, Layout
 from qpsvm.io.grid import Grid
 from qpsvm.io.limits import DataError, listed, quoted
-
-_ROW_NUMBER_NAME = re.compile(r"id|idx|index|no|nr|#|row|row.?names?|unnamed: 0|编号|序号")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计")
-_FEWEST_IDENTIFIERS = 10
 
 
 @dataclass(frozen=True)
@@ -84,14 +80,16 @@ def read_table(
             "has no feature columns. Give at least one beside the target, "
             "separated by commas, semicolons, tabs or spaces."
         )
+    titles = dict(zip(names, grid.header or [], strict=False))
+    if choices.target is None and names[-1] not in text:
+        _refuse_id_as_target(names[-1], values[names[-1]], titles.get(names[-1]))
     for name in [name for name in features if name not in kept]:
-        reason = None
         if name in text:
-            if len(values[name].categories) == len(frame) >= _FEWEST_IDENTIFIERS:
-                reason = "different text in every row"
-        elif name == names[0] or (name == features[0] and names[0] in dropped):
-            title = grid.header[names.index(name)] if grid.header else None
-            reason = "row numbers" if _are_row_numbers(values[name], title) else None
+            reason = clutter.why_useless(values[name])
+        else:
+            leads = name == names[0] or (name == features[0] and names[0] in dropped)
+            numbered = clutter.are_row_numbers(values[name], titles.get(name), leads)
+            reason = "row numbers" if numbered else None
         if reason and len(values) - (target is not None) > 1:
             dropped[name] = reason
             del values[name]
@@ -156,12 +154,7 @@ def _read_frame(
         for i, name in enumerate(names)
         if name in as_written or not all(is_number(row[i]) for row in grid.sample)
     ]
-    frame = grid.read(data, wordy).set_axis(names, axis=1)
-    if len(frame) > 2 and _TOTAL.fullmatch(fold(str(last := frame.iat[-1, 0]))):
-        is_alone = (frame.iloc[:, 0] == last).sum() == 1
-        if is_alone:
-            notes.append(f"totals in row {frame.index[-1]} skipped")
-            frame = frame.iloc[:-1]
+    frame = clutter.without_footer(grid.read(data, wordy).set_axis(names, axis=1), notes)
     if frame.empty:
         raise DataError("has no rows of data. Check that it was saved in full.")
     if grid.decimal == ",":
@@ -206,14 +199,11 @@ def _find(wanted: str | int, names: list[str]) -> str:
     )
 
 
-def _are_row_numbers(values: Any, title: str | None) -> bool:
-    """Whether a column counts the rows from 0 or 1, or is distinct integers named like an id."""
-    if title is not None and (not title or _ROW_NUMBER_NAME.fullmatch(fold(title))):
-        return bool(np.all(values == np.round(values))) and len(np.unique(values)) == len(values)
-    if len(values) < 3 or values.min() not in (0, 1) or np.ptp(values) != len(values) - 1:
-        return False
-    ordered = np.sort(values) if len(values) >= _FEWEST_IDENTIFIERS else values
-    return bool(np.all(np.diff(ordered) == 1))
+def _refuse_id_as_target(name: str, values: Any, title: str | None) -> None:
+    if clutter.are_row_numbers(values, title, leads=False):
+        raise DataError(
+            f"the last column, {quoted(name)}, only numbers the rows. Name the target column."
+        )
 
 
 def _match_by_name(names: list[str], like: Layout) -> list[str]:
@@ -261,7 +251,7 @@ def _match_by_position(grid: Grid, like: Layout) -> tuple[list[str], list[str]]:
             f"its {width} columns could lack either the target or {listed([*like.dropped])}. "
             "Give both or neither, or use a header in both files."
         )
-    is_new_id = grid.header and _ROW_NUMBER_NAME.fullmatch(fold(grid.header[0])) and not numbered
+    is_new_id = grid.header and clutter.names_row_numbers(grid.header[0]) and not numbered
     if is_new_id and counts_up and width > len(features):
         raise DataError("starts with row numbers, which the training file lacked. Delete them.")
     return names, features

@@ -30,6 +30,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 # These write words as runs of high bytes. Offered always, they would claim a lone "°C" or "ño".
 _OTHER_SCRIPTS = ("gb18030", "big5", "cp932", "cp949", "cp1251")
 _ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _BLOCK = 1 << 24
 _HEAD = 1 << 20
 _LONE_CR = re.compile(rb"\r[^\n]")
@@ -125,6 +126,8 @@ def sheet_as_tsv(data: bytes, sheet: str | None, notes: list[str]) -> bytes:
 
 def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """Text in any encoding as UTF-8, without a byte-order mark, NULs or old Mac line ends."""
+    if data.startswith(_OLD_OFFICE):
+        raise DataError("is an old .xls workbook, or has a password. Save it as plain xlsx or CSV.")
     if encoding or not data.isascii() or b"\0" in data:
         # Numbers say nothing about an encoding, so chardet is shown the text from the line of
         # the first byte that does.

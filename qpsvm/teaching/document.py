@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from qpsvm.atomic import replacing
 from qpsvm.teaching.notation import columns_of, formula_html, formula_text, prose_html, prose_text
 from qpsvm.teaching.plots.style import inline_svg
 
@@ -138,9 +139,14 @@ class Lesson:
         return _template("page.html").render(lesson=self)
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write `html()` to the file, and return its path."""
+        """Write `html()` to the file, or the plain text if it ends in .txt. Returns its path."""
         file = Path(path)
-        file.write_text(self.html(), encoding="utf-8")
+        if (suffix := file.suffix.lower()) not in ("", ".html", ".htm", ".txt"):
+            raise ValueError(
+                f"A lesson is saved as .html or .txt, not {suffix}. For a PDF, print the page."
+            )
+        with replacing(file) as stream:
+            stream.write((f"{self}\n" if suffix == ".txt" else self.html()).encode())
         return file
 
     def _repr_html_(self) -> str:

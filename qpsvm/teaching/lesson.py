@@ -1,6 +1,7 @@
 """`explain`: choosing the steps that apply to a problem, and putting them in order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from qpsvm.errors import NotSeparableError
 from qpsvm.problems import Problem, Solution
@@ -34,7 +35,8 @@ def explain(
         found = subject if isinstance(subject, NotSeparableError) else solved(subject)
     except NotSeparableError as error:
         found = error
-    if (problem := found.problem) is None:
+    problem: Any = found.problem
+    if problem is None:
         raise ValueError("This error does not hold its data: explain the HardMargin problem.")
     names = Names(column_names(problem, feature_names), target_name)
     if (d := dimension(problem)) is not None:

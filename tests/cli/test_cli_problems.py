@@ -77,3 +77,31 @@ def test_explain(run):
     page = Path("lesson.html").read_text("utf-8")
     assert "&lt;b&gt;width" in page
     assert "<b>width" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"), [("t.csv", "form,"), ("t.md", "| form"), ("t.tex", "\\begin{tabular}")]
+)
+def test_compare_writes_the_table_that_the_name_asks_for(run, tmp_path, name, mark):
+    run(f"compare --solvers smo -o {name}")
+    assert (tmp_path / name).read_text().startswith(mark)
+
+
+@pytest.mark.parametrize(
+    "line", ["compare -o t.xlsx", "explain -o t.pdf", "predict m.npz new.csv -o t.xlsx"]
+)
+def test_no_file_gets_a_name_that_belies_its_format(run, tmp_path, line):
+    assert "Error" in (error := run(line, status=2).err) and "m.npz" not in error
+    assert not list(tmp_path.glob("t.*"))
+
+
+def test_a_lesson_can_be_saved_as_text(run, tmp_path):
+    run("explain -o lesson.txt")
+    assert (tmp_path / "lesson.txt").read_text(encoding="utf-8") == run("explain").out
+
+
+def test_predict_says_which_rows_it_skipped(run, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n1.5,2,u\n2.5,1,v\n0.5,3,u\nTotal,6,\n")
+    run("train t.csv")
+    result = run("predict t.model.npz t.csv")
+    assert len(result.out.split()) == 3 and "totals in row 5 skipped" in result.err
