@@ -35,6 +35,7 @@ _WHOLE = 1000  # Up to this many constraints are solved as one block.
 _MAX_STEPS = 1000
 _STEPS_PER_STAGE = 60
 _PATIENCE = 4  # Stages at the smallest rho that may bring no progress.
+_DIVERGED = 1e32  # beta K / target at which the rounding in sum(beta phi) exceeds |w| itself.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ def solve_in(space: Space, request: Request) -> Answer:
         scale = max(p.scale(state.b), p.zero_level(state.beta)) or 1.0
         floor = max(least, 1e-10 * scale / (float(np.abs(state.beta).max()) or 1.0))
         idle = 0 if rho > 2 * floor else idle + 1
+        if state.has_diverged():
+            stop = stop or Stop.STALLED
         ending = stop is not None or idle >= _PATIENCE
         state.recentre(make_feasible=confirmed or ending)
         if confirmed or ending:
@@ -170,6 +173,14 @@ class _Stage:
 
     def violation(self) -> float:
         return kkt_violation(self.p, self.beta, self.values)
+
+    def has_diverged(self) -> bool:
+        """Whether betas that nothing bounds have outgrown float64, as when hard margins overlap."""
+        p = self.p
+        if p.is_capped or p.has_ridge:
+            return False
+        size = float(np.abs(p.target).max()) or math.inf
+        return bool(np.abs(self.beta).max() * self.largest_value > _DIVERGED * size)
 
     def candidate(self, tol: float) -> _Candidate:
         """The present point, which must be feasible, judged as the certificate will judge it."""
@@ -287,7 +298,7 @@ def _line_search(
     bounds. `curvature` is |dw|^2, and `descent` what groups with no free beta add to the slope.
     """
     limit = math.inf if far else 2.0
-    curvature += float((damping[free] * du[free] ** 2).sum())
+    curvature += float((damping[free] * du[free] * du[free]).sum())
     slope = -curvature - descent
     at: Indices | slice = slice(None)
     if not far:  # Only constraints that cross a bound have kinks.
@@ -297,7 +308,7 @@ def _line_search(
     with np.errstate(all="ignore"):
         crossings = (lower - u) / du, (upper - u) / du
         enter, leave = np.minimum(*crossings), np.maximum(*crossings)
-    weight, inside = damping[at] * du**2, (u > lower) & (u < upper)
+    weight, inside = damping[at] * du * du, (u > lower) & (u < upper)
     entering = ~inside & (enter >= 0) & (enter < limit)
     leaving = (inside | entering) & (leave < limit)
     kinks = np.concatenate(([0.0], enter[entering], leave[leaving]))

@@ -181,3 +181,22 @@ def test_rounding_noise_is_not_called_optimal(solver):
     case.X[1], case.y[1] = case.X[0], -case.y[0]
     solution = case.problem().solve(solver)
     assert solution.status == "inaccurate"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("solver", ["auto", "active_set"])
+def test_overlap_is_found_in_data_too_wide_to_be_tested_whole(solver):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 301))
+    signs = np.sign(X[:, 0] + 0.5 * rng.normal(size=3000))
+    with pytest.raises(qpsvm.NotSeparableError) as caught:
+        qpsvm.HardMargin(X, signs).solve(solver)
+    assert np.abs((caught.value.weights * signs) @ X).max() < 1e-10
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_largest_c_allowed_overflows_nothing(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(50, 5)), rng.random(50) > 0.5
+    assert np.isfinite(qpsvm.SoftMargin(X, y, C=1e100).solve().decision_function(X)).all()
