@@ -25,10 +25,10 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
-# One Latin code page only: a few accents among numbers cannot tell two of them apart.
+# One Latin code page only: lone accents among numbers cannot tell two of them apart.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # These write words as runs of high bytes. Offered always, they would claim a lone "°C" or "ño".
-_OTHER_SCRIPTS = ("gb18030", "big5", "cp932", "cp949", "cp1251")
+_OTHER_SCRIPTS = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1250")
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _BLOCK = 1 << 24

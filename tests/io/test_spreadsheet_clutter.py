@@ -100,3 +100,14 @@ def test_a_data_frame_gets_no_category_for_each_number_or_date():
     assert qpsvm.Preprocessor().fit_transform(table).shape == (24, 4)
     with pytest.raises(qpsvm.DataError, match="'day': dates"):
         qpsvm.Preprocessor().fit(table.assign(day=pd.date_range("2024-01-01", periods=24)))
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [(word, "cp1250") for word in ("żółty", "příliš", "gęś")]
+    + [(word, "cp1252") for word in ("ração", "Größe", "opções", "süß", "créé", "hyvää", "añádelo")]
+    + [(word, "cp1251") for word in ("хорошо", "да")],
+)
+def test_labels_keep_their_accents(tmp_path, word, encoding):
+    (tmp_path / "t.csv").write_bytes((f"1.5,2.5,{word}\n2.5,3,x\n" * 20).encode(encoding))
+    assert word in qpsvm.read_data(tmp_path / "t.csv").layout.labels
