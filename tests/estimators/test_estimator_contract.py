@@ -47,10 +47,11 @@ def test_every_parameter_of_scikit_learn_has_the_same_default(name):
 def test_the_installed_tests_of_sklearn_svm_pass_with_these_classes(tmp_path):
     modules = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
     path = [str(Path(__file__).parent), *sys.path]
+    alone = {"PYTEST_ADDOPTS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "swap_into_sklearn", "--pyargs", *modules],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(path), "PYTEST_ADDOPTS": ""},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(path), **alone},
         capture_output=True,
         text=True,
         timeout=500,

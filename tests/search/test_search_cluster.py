@@ -3,7 +3,9 @@
 import os
 import sys
 import threading
+from multiprocessing import forkserver
 
+import dask
 import joblib
 import numpy as np
 import pytest
@@ -20,13 +22,17 @@ GRID = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.003, 0.01, 0.03, 0.1]}
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
-        dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path_factory.mktemp("dask")),
-    )  # fmt: skip
-    with cluster, Client(cluster) as client:
-        yield client
+    # Workers are lost and started again. Forked from one server, they share its imports.
+    forkserver.set_forkserver_preload(["distributed", "qpsvm.estimators.search.grid"])
+    forkserver.ensure_running()
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        cluster = LocalCluster(
+            n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
+            dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=str(tmp_path_factory.mktemp("dask")),
+        )  # fmt: skip
+        with cluster, Client(cluster) as client:
+            yield client
 
 
 def search(*steps, **options):

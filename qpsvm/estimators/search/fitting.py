@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -83,7 +84,7 @@ class WarmFits:
         usual = type(run.suited_to(tasks).solver) is Auto
         if not (usual and math.isfinite(C) and all(task.constant is None for task in tasks)):
             return solve_all(tasks, run, [machine.beta for machine in self.machines])
-        last = self.waypoints or [None] * len(tasks)
+        last: Sequence[Waypoint | None] = self.waypoints or [None] * len(tasks)
         self.waypoints = for_each(partial(_advance, C=C), tasks, last, run, "")
         return [Machine.of(each.solution, tasks.keeps_w, run.tol) for each in self.waypoints]
 
