@@ -25,10 +25,12 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
-# One Latin code page only: lone accents among numbers cannot tell two of them apart.
+# One Latin code page only: a few accents among numbers cannot tell two of them apart.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # These write words as runs of high bytes. Offered always, they would claim a lone "°C" or "ño".
-_OTHER_SCRIPTS = ("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1250")
+_OTHER_SCRIPTS = ("gb18030", "big5", "cp932", "cp949")
+# A Cyrillic word is a run that touches no Latin letter, unlike the "ñá" in "añádelo".
+_WHOLE_WORD = re.compile(rb"(?<![A-Za-z\x80-\xff])[\x80-\xff]{2,}+(?![A-Za-z])")
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _BLOCK = 1 << 24
@@ -135,6 +137,7 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
         start = data.rfind(b"\n", 0, first) + 1
         sample = data[start : first + (1 << 18)]
         offered = _ENCODINGS + _OTHER_SCRIPTS * bool(re.search(rb"[\x80-\xff]{2}", sample))
+        offered += ("cp1251",) * bool(_WHOLE_WORD.search(sample))
         encoding = encoding or chardet.detect(sample, include_encodings=offered)["encoding"]
         if encoding is None:
             raise DataError("is not CSV, TSV, xlsx or LIBSVM text. Save it as one of those.")

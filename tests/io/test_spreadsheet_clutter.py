@@ -104,8 +104,10 @@ def test_a_data_frame_gets_no_category_for_each_number_or_date():
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [(word, "cp1250") for word in ("żółty", "příliš", "gęś")]
-    + [(word, "cp1252") for word in ("ração", "Größe", "opções", "süß", "créé", "hyvää", "añádelo")]
+    [
+        (word, "cp1252")
+        for word in ("ração", "Größe", "opções", "süß", "créé", "compañía", "añádelo")
+    ]
     + [(word, "cp1251") for word in ("хорошо", "да")],
 )
 def test_labels_keep_their_accents(tmp_path, word, encoding):
