@@ -1,7 +1,9 @@
 """How this package's inner loops are compiled."""
 
 import functools
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -37,15 +39,32 @@ def _say_compiling() -> None:
     print("qpsvm: compiling for this processor, on first use only...", file=sys.stderr)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the pause. Numba sends this event only when its disk cache has no entry."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Explains the pause, and holds Ctrl-C until it ends: LLVM's callbacks would swallow it.
+
+    Numba sends this event only when its disk cache has no entry.
+    """
+
+    def __init__(self) -> None:
+        self.outermost: Any = None
+        self.interrupted = False
 
     def on_start(self, started: Any) -> None:
-        if str(started.data["dispatcher"].py_func.__module__).startswith("qpsvm."):
-            _say_compiling()
+        dispatcher = started.data["dispatcher"]
+        if not str(dispatcher.py_func.__module__).startswith("qpsvm."):
+            return
+        _say_compiling()
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            self.outermost, self.interrupted = dispatcher, False
+            signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"] is self.outermost:
+            self.outermost = None
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            if self.interrupted:
+                raise KeyboardInterrupt
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Compiling())

@@ -1,6 +1,7 @@
 """A full disk or Ctrl-C loses nothing."""
 
 import _thread
+import contextlib
 import os
 import signal
 import threading
@@ -64,3 +65,26 @@ def test_an_estimator_fits_again_after_an_interrupt():
         signal.signal(signal.SIGINT, handler)
     again = model.fit(noise[:300], labels[:300]).decision_function(noise[:20])
     np.testing.assert_array_equal(again, expected)
+
+
+def test_ctrl_c_while_compiling_is_held_and_then_raised():
+    from numba.extending import overload
+
+    from qpsvm.kernels.jit import inlined
+
+    def interrupt():
+        pass
+
+    @overload(interrupt)
+    def while_typing():
+        with contextlib.suppress(KeyboardInterrupt):  # As LLVM's callbacks do.
+            signal.raise_signal(signal.SIGINT)
+        return lambda: None
+
+    def loop():
+        interrupt()
+
+    loop.__module__ = "qpsvm.example"
+    with pytest.raises(KeyboardInterrupt):
+        inlined(loop).compile(())
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
