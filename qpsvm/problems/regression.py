@@ -128,8 +128,11 @@ class NuRegression(Regression):
     def multipliers(self, beta: Floats) -> Floats:
         # Where epsilon is zero, a row's two multipliers can share a part that cancels in f.
         p, split = self.programme, super().multipliers(beta)
-        spare = np.maximum(p.cap - np.abs(beta[p.row]), 0)
         missing = p.imbalance(split)[0]
-        if missing <= 1e-10 * p.total[0] or not spare.any():
+        if missing <= 1e-10 * p.total[0]:
             return split
-        return split + p.sign * spare * min(1.0, 2 * missing / spare.sum())
+        # Each row that takes a part must then meet both of its conditions, so use the fewest.
+        spare = np.maximum(self.C * self.sample_weight - np.abs(beta), 0)
+        order, shared = np.argsort(-spare), np.empty(len(spare))
+        shared[order] = np.clip(missing - (spare[order].cumsum() - spare[order]), 0, spare[order])
+        return split + p.sign * shared[p.row]

@@ -198,6 +198,13 @@ def test_certify_looks_inside_searches_and_pipelines(library):
     assert found.dual == pytest.approx(plain.certificate_.dual, rel=1e-5)
 
 
+def test_certify_agrees_with_a_fit_whose_tube_has_closed():
+    rows = np.random.default_rng(0).normal(size=(300, 6))
+    z, weights = rows[:, 0] * rows[:, 1] + rows[:, 2], np.where(np.arange(300) == 7, 1e6, 1)
+    model = qpsvm.NuSVR(gamma=1 / 6).fit(rows, z, weights)
+    assert qpsvm.certify(model, rows, z, weights).status == model.certificate_.status == "optimal"
+
+
 def test_certify_refuses_other_data_and_other_models():
     model = SVC().fit(X, y)
     with pytest.raises(ValueError, match="not the data"):
