@@ -174,7 +174,8 @@ class VectorEvaluator(Evaluator):
                 operand, sums, operand, chunk, _scratch.memory.view(precision), _scratch.slots,
             )  # fmt: skip
 
-        seconds = self.seconds_per_value * size / 4 * len(rows) * len(columns)
+        values = len(rows) * (len(columns) + 2 * lanes)  # Padding costs as much as columns.
+        seconds = self.seconds_per_value * size / 4 * values
         spread(task, len(rows), seconds, min(threads, 1 + len(rows) // 64))
 
     @cached_property

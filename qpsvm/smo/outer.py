@@ -56,7 +56,7 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
     iterate = Iterate(programme, request.start, strategy.precision(programme), request.cache_size)
     monitor = Monitor(request, strategy.default_max_iter(programme))
     shrinking = Shrinking(iterate) if strategy.shrinks and len(programme) > _TINY else None
-    iterations = setbacks = 0
+    iterations = steps = setbacks = 0
     best_verified, stop = math.inf, None
 
     while True:
@@ -64,7 +64,7 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
         # No violation can be seen below the rounding of the residuals themselves.
         goal = max(goal, 1e-15 * max(map(abs, iterate.levels.tolist())), 1e-300)
         if shrinking is not None and stop is None and iterate.violation > goal:
-            shrinking.update()
+            shrinking.update(steps)
         if stop is not None or iterate.violation <= goal:
             if iterate.catch_up():
                 continue
@@ -82,7 +82,8 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
         move = strategy.improve(iterate, goal, monitor.max_iter - iterations)
         violation, working = iterate.violation, iterate.active[move.working]
         length = iterate.move(move.working, move.beta, move.effect)
-        iterations += move.iterations
+        steps = move.iterations
+        iterations += steps
         stop = monitor.check(
             iterations,
             lambda working=working: (  # type: ignore[misc]

@@ -12,7 +12,7 @@ from qpsvm.smo.iterate import Iterate
 
 _LARGE = 4000  # Rows from which it pays to guess.
 _SAMPLE = 1 / 6
-_MOVE_SECONDS = 1e-3  # What a move costs besides its kernel values.
+_MOVE_SECONDS, _STEP_SECONDS = 1e-3, 1e-6  # What they cost besides kernel values.
 
 
 class Shrinking:
@@ -30,9 +30,10 @@ class Shrinking:
             self.checkpoints = [iterate.violation / 4, iterate.violation / 2]
             self._park(np.random.default_rng(0).random(len(p.gram))[p.row] < _SAMPLE)
 
-    def update(self) -> None:
-        """Call before each move."""
+    def update(self, steps: int) -> None:
+        """Call before each move, with the number of pair steps in the last."""
         iterate = self.iterate
+        self.seconds += _MOVE_SECONDS + steps * _STEP_SECONDS
         if self.guesses and self._is_due():
             iterate.catch_up()
         watches_all = len(iterate.active) == len(iterate.programme)
@@ -40,7 +41,6 @@ class Shrinking:
             self._remember()
         guess = watches_all and self.guesses and self.has_parked
         self._park(self._promising() if guess else iterate.within(0.0))
-        self.moves += 1
 
     def _park(self, keep: Mask) -> None:
         if 0 < np.count_nonzero(keep) <= 0.8 * len(keep):
@@ -50,7 +50,7 @@ class Shrinking:
     def _remember(self) -> None:
         """Note the state at which all constraints were last up to date."""
         self.violation, self.beta = self.iterate.violation, self.iterate.all_betas().copy()
-        self.evaluations, self.moves = self.iterate.programme.gram.evaluations, 0
+        self.evaluations, self.seconds = self.iterate.programme.gram.evaluations, 0.0
 
     def _is_due(self) -> bool:
         """Whether the watched part has had enough progress and work to repay a catch-up."""
@@ -63,7 +63,7 @@ class Shrinking:
             return False
         spent = gram.evaluations - self.evaluations
         cost = len(gram) * int(np.count_nonzero(iterate.all_betas() != self.beta))
-        return spent + self.moves * _MOVE_SECONDS / gram.seconds_per_value > cost
+        return spent + self.seconds / gram.seconds_per_value > cost
 
     def _promising(self) -> Mask:
         """The free constraints, those that b pulls off their bounds, and the next nearest."""
