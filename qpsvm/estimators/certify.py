@@ -133,7 +133,8 @@ def _holds(X: Data, state: Model) -> bool:
         return True
     rows, vectors = X[state.support], state.vectors
     if is_sparse(rows) and is_sparse(vectors):
-        return not (rows != vectors).nnz
+        width = vectors.shape[1]  # oneDAL leaves out empty columns at the end.
+        return not (rows[:, :width] != vectors).nnz and not rows[:, width:].nnz
     # A transformer such as PCA rounds otherwise in `transform` than in `fit_transform`.
     rows = dense(rows)
     return bool((np.abs(rows - dense(vectors)) <= 1e-9 * np.abs(rows).max(axis=0)).all())

@@ -10,6 +10,7 @@ from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
 from qpsvm.smo.inner import pair_steps
 from qpsvm.smo.iterate import Iterate
+from qpsvm.smo.momentum import Momentum
 from qpsvm.smo.outer import Move, Strategy
 
 _SMALL = 200  # Constraints below which float64 costs less than verifying float32.
@@ -28,6 +29,7 @@ class PairSteps(Strategy):
         self.block: Floats = np.empty((0, 0))
         self.moved = _WORKING_SET
         """How many betas the last move changed."""
+        self.momentum, self.steps = Momentum(), 0
         self.seconds = 0.0
         """The modelled time spent on pair steps."""
 
@@ -45,6 +47,8 @@ class PairSteps(Strategy):
         return 100_000 + 2000 * len(programme)
 
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
+        if jump := self.momentum.jump(iterate, self.steps, goal):
+            return jump
         working = self._select(iterate)
         whole = len(working) == len(iterate.active)
         K = self._kernel_block(iterate, iterate.active[working])
@@ -59,6 +63,7 @@ class PairSteps(Strategy):
             min(max_iter, max(5000, 10 * len(working))), epsilon,
             aligned(2 + 2 * len(iterate.levels), K.shape[1], iterate.precision),
         )  # fmt: skip
+        self.steps += steps
         self.seconds += steps * (8e-8 + 1.5e-10 * K.itemsize * len(working))
         step = beta - iterate.beta[working]
         moved = step.nonzero()[0]

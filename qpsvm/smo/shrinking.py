@@ -12,7 +12,7 @@ from qpsvm.smo.iterate import Iterate
 
 _LARGE = 4000  # Rows from which it pays to guess.
 _SAMPLE = 1 / 6
-_MOVE_SECONDS, _STEP_SECONDS = 1e-3, 1e-6  # What they cost besides kernel values.
+_MOVE_SECONDS, _STEP_SECONDS = 1e-3, 4e-7  # What they cost besides kernel values.
 
 
 class Shrinking:

@@ -282,6 +282,7 @@ class _Stage:
         self.values = self.space.values(self.w)
 
 
+@np.errstate(all="ignore")  # A du that is zero, or huge, only puts a kink out of reach.
 def _line_search(
     p: Programme,
     u: Floats,
@@ -305,9 +306,8 @@ def _line_search(
         end = u + limit * du
         at = np.flatnonzero(((u > p.lower) != (end > p.lower)) | ((u < p.upper) != (end < p.upper)))
     u, du, lower, upper = u[at], du[at], p.lower[at], p.upper[at]
-    with np.errstate(all="ignore"):
-        crossings = (lower - u) / du, (upper - u) / du
-        enter, leave = np.minimum(*crossings), np.maximum(*crossings)
+    crossings = (lower - u) / du, (upper - u) / du
+    enter, leave = np.minimum(*crossings), np.maximum(*crossings)
     weight, inside = damping[at] * du * du, (u > lower) & (u < upper)
     entering = ~inside & (enter >= 0) & (enter < limit)
     leaving = (inside | entering) & (leave < limit)

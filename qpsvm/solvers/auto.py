@@ -21,20 +21,16 @@ class _Crawling(Exception):
 class _WatchedPairSteps(PairSteps):
     """Gives up once pair steps have cost more than Newton's method is expected to."""
 
-    steps = 0
-
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
         p = iterate.programme
         if self.steps > _PATIENCE * len(p) and p.gram.mercer.holds:
             from qpsvm.solvers.newton import has_feature_space, step_seconds
 
-            passes = 1 if has_feature_space(p) else min(5, 1 + len(p) // 1000)  # Of working sets.
+            passes = 1 if has_feature_space(p) else min(15, 1 + len(p) // 1000)  # Of working sets.
             newton = passes * _NEWTON_STEPS * step_seconds(p, int(iterate.free().sum()))
             if self.seconds > newton:
                 raise _Crawling(iterate.all_betas())
-        move = super().improve(iterate, goal, max_iter)
-        self.steps += move.iterations
-        return move
+        return super().improve(iterate, goal, max_iter)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From 4,000 rows SMO starts on a sample, parks rows by guesswork and merges identical ones."""
+"""SMO's economies: starting on a sample, parking rows, merging identical ones, and momentum."""
 
 import numpy as np
 import pytest
@@ -79,3 +79,18 @@ def test_a_date_among_sparse_columns(kernel):
     assert far.status == "optimal"
     found = far.decision_function(csr_array(X + offset))
     np.testing.assert_allclose(found, near.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["soft", "nu"])
+def test_momentum_reaches_the_same_optimum_in_fewer_steps(variant, monkeypatch):
+    random = np.random.default_rng(2)
+    X, y = random.normal(size=(1000, 5)), random.random(1000) < 0.5
+    settings = {"C": 1e4} if variant == "soft" else {"nu": 0.2}
+    problem = VARIANTS[variant][0](X, y, kernel=qpsvm.RBF(0.3), **settings)
+    exact = problem.solve("active_set")
+    quick = problem.solve("smo", tol=1e-3, polish=False)
+    monkeypatch.setattr("qpsvm.smo.momentum.Momentum.jump", lambda *_: None)
+    plain = problem.solve("smo", tol=1e-3, polish=False)
+    assert quick.status == "optimal"
+    np.testing.assert_allclose(quick.decision_function(X), exact.decision_function(X), atol=0.05)
+    assert quick.report.iterations < plain.report.iterations
