@@ -18,14 +18,22 @@ from sklearn.preprocessing import minmax_scale
 
 import qpsvm
 
-SETS = {"svmguide1": "svmguide1", "svmguide3": "svmguide3.gz", "splice": "splice.gz"}
+SETS = {
+    "svmguide1": "svmguide1",
+    "svmguide3": "svmguide3.gz",
+    "splice": "splice.gz",
+    "splice.t": "splice.t.gz",
+    "cod-rna": "cod-rna.zscore.gz",
+}
+MOST_ROWS = 3100  # A larger set is sampled.
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 WARM_UP = {"C": GRID["C"], "gamma": [0.002, 0.125]}
 
 
 def load(path):
     X, y = load_svmlight_file(path)
-    return minmax_scale(X.toarray(), (-1, 1)), y
+    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST_ROWS])
+    return minmax_scale(X[rows].toarray(), (-1, 1)), y[rows]
 
 
 def timed(search_class, estimator, X, y):

@@ -29,8 +29,7 @@ def inputs(case, folder):
 
 def measure(module, case, X, y):
     """One library's fit and predict times, and the certificate of its model."""
-    extra = {} if module is qpsvm else {"cache_size": 2000}  # qpsvm keeps its default.
-    model = getattr(module, case.estimator)(tol=1e-3, **case.settings, **extra)
+    model = getattr(module, case.estimator)(tol=1e-3, cache_size=2000, **case.settings)
     fit = best_time(lambda: model.fit(X, y))
     predict = best_time(partial(model.predict, X[:PREDICTED_ROWS]))
     try:
@@ -50,7 +49,11 @@ def side_by_side(cases, folder, peers):
         print("...", case.name, file=sys.stderr)
         X, y = inputs(case, folder)
         modules = {"qpsvm": qpsvm, **peers}
-        results[case.name] = {name: measure(module, case, X, y) for name, module in modules.items()}
+        results[case.name] = {
+            name: measure(module, case, X, y)
+            for name, module in modules.items()
+            if hasattr(module, case.estimator)  # oneDAL has no one-class SVM.
+        }
     return results
 
 
@@ -70,8 +73,8 @@ def report(title, results, shown="kkt_violation", spec=".1e"):
 
     for what in "fit", "predict":
         rows = [
-            [case, *(f"{row[name][what]:.3g}" for name in names), f"{ratio(row, what):.1f}"]
-            + [" / ".join(evidence(row[name]) for name in names)] * (what == "fit")
+            [case, *(row[name][what] if name in row else "" for name in names), ratio(row, what)]
+            + [" / ".join(map(evidence, row.values()))] * (what == "fit")
             for case, row in results.items()
         ]
         mean = geometric_mean(ratio(row, what) for row in results.values())

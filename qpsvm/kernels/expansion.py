@@ -79,9 +79,9 @@ class Expansion:
         precision: Precision,
         threads: int | None,
     ) -> tuple[list[Floats], Floats | float]:
-        own = self._own
+        own, threads = self._own, threads or usable_cores()
         if isinstance(own, VectorEvaluator):
-            evaluator = own.against(Z)
+            evaluator = own.against(Z, threads)
         else:
             evaluator = FunctionEvaluator(self.kernel, self.vectors, Z)
         errors: Floats | float = 0.0
@@ -91,7 +91,7 @@ class Expansion:
             errors = evaluator.rounding(precision) if usable else np.inf
             if not np.isfinite(errors).all():
                 precision, errors = np.float64, 0.0
-        rows, threads = np.arange(count(Z)), threads or usable_cores()
+        rows = np.arange(count(Z))
         parts = [evaluator.product(rows, *term, precision, threads) for term in terms]
         return parts, errors
 

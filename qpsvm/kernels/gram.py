@@ -40,7 +40,7 @@ class Gram:
             _check_symmetric(self.source)
             self._evaluator = MatrixEvaluator(self.source)
         else:
-            self._evaluator = evaluator_for(self.kernel, self.source, centre)
+            self._evaluator = evaluator_for(self.kernel, self.source, centre, self.threads)
         self._formula = self._evaluator  # It still knows the features when values are `stored`.
         self.origin: Floats | None = None
         if self.is_linear and isinstance(self._evaluator, VectorEvaluator):

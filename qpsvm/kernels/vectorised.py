@@ -52,8 +52,8 @@ _scratch = _Scratch()
 class Side:
     """One side's rows, shifted and rescaled as a kernel's form needs, in either precision."""
 
-    def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None) -> None:
-        self.origin = origin
+    def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None, threads: int = 1) -> None:
+        self.origin, self.threads = origin, threads
         self.X = minus(X, origin) if is_sparse(X) and origin is not None else X
         self.curve, self.degree, self.scale, self.constant = _FORMS[type(kernel)](kernel)
         self._rows: dict[Precision, tiles.Rows] = {}
@@ -79,10 +79,16 @@ class Side:
             np.square(values, out=squares[:-1], dtype=float)
             norms = np.add.reduceat(squares, starts[:-1]) * (starts[1:] > starts[:-1])
         else:
-            values = np.empty(X.shape, precision)
-            np.subtract(X, 0.0 if self.origin is None else self.origin, out=values)
-            values *= root
-            norms = np.einsum("ij,ij->i", values, values).astype(float, copy=False)
+            values, norms = np.empty(X.shape, precision), np.empty(len(X))
+            origin = 0.0 if self.origin is None else self.origin
+
+            def rescale(first: int, last: int) -> None:
+                with np.errstate(all="ignore"):  # Each thread has its own setting.
+                    part = np.subtract(X[first:last], origin, out=values[first:last])
+                    part *= root
+                    norms[first:last] = np.einsum("ij,ij->i", part, part)
+
+            spread(rescale, len(X), 1e-9 * X.size, self.threads)
             features, starts = _NO_FEATURES, _NO_STARTS
         self._norms[precision] = norms
         shift = norms / -2 if self.curve == tiles.EXP2 else np.full(len(norms), self.constant / 2)
@@ -91,7 +97,8 @@ class Side:
     @cached_property
     def sizes(self) -> Floats:
         """s |x|^2 to a few digits, from float32 where that is in range."""
-        norms = self.norms(np.float32)
+        # A linear kernel's solvers need the float64 rows, and seldom any other.
+        norms = self.norms(np.float64 if self.degree == 1 else np.float32)
         return norms if 1e-20 < norms.max(initial=1e-19) < 1e20 else self.norms(np.float64)
 
     @cached_property
@@ -117,10 +124,10 @@ class VectorEvaluator(Evaluator):
         self.sparse = is_sparse(right.X)
         self.seconds_per_value = 3e-10 + self.left.terms * (4e-11 if self.sparse else 2.2e-11)
 
-    def against(self, Z: Matrix) -> Evaluator:
+    def against(self, Z: Matrix, threads: int) -> Evaluator:
         """The evaluator of K(z_i, right_j) for new rows Z."""
         Z = as_csr(Z) if self.sparse else dense(Z)
-        left = Side(self.kernel, Z, self.right.origin)
+        left = Side(self.kernel, Z, self.right.origin, threads)
         return VectorEvaluator(self.kernel, self.right, left)
 
     def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
@@ -212,7 +219,7 @@ class VectorEvaluator(Evaluator):
         return np.asarray((4 * eps + walk * right.degree) * u**right.degree)
 
 
-def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
+def evaluator_for(kernel: Kernel, X: Any, centre: bool = False, threads: int = 1) -> Evaluator:
     """The fastest accurate evaluator of K(x_i, x_j).
 
     RBF is unchanged by moving the origin, so its rows are centred to avoid cancellation.
@@ -222,7 +229,7 @@ def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
         return FunctionEvaluator(kernel, X)
     X = best_storage(X)
     movable = isinstance(kernel, RBF) or (centre and isinstance(kernel, Linear))
-    evaluator = VectorEvaluator(kernel, Side(kernel, X, middle(X) if movable else None))
+    evaluator = VectorEvaluator(kernel, Side(kernel, X, middle(X) if movable else None, threads))
     if isinstance(kernel, RBF) and not evaluator.right.largest < 1e5:
         return FunctionEvaluator(kernel, X)  # |x|^2 + |z|^2 - 2 x.z would lose too many digits.
     if not evaluator.largest_value < 1e140:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.arrays import Floats, Indices, Matrix, totals
 from qpsvm.kernels.data import dense, is_sparse
 from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
@@ -86,13 +86,13 @@ class FeatureSpace(Space):
         return float(w @ w)
 
     def factor(self, free: Indices, damping: Floats, idle_damping: float = 1.0) -> System:
-        X, E = self.features[self.programme.row[free]], self._indicators(free)
+        X, E, free_rows = self.features, self._indicators(free), self.programme.row[free]
         d, root = X.shape[1], damping[:, None] ** -0.5
         hessian = np.zeros((d + E.shape[1],) * 2)
         step = 1 + 2**20 // (d + 1)
         for start in range(0, len(free), step):
             rows = slice(start, start + step)
-            scaled = np.hstack((dense(X[rows] if step < len(free) else X), E[rows]))
+            scaled = np.hstack((dense(X[free_rows[rows]]), E[rows]))
             scaled *= root[rows]
             hessian += scaled.T @ scaled
         idle = ~E.any(axis=0) / idle_damping
@@ -100,7 +100,9 @@ class FeatureSpace(Space):
 
         def system(mismatch: Floats, excess: Floats, imbalance: Floats) -> Direction:
             pull = excess / damping
-            step = solve(np.concatenate((mismatch + X.T @ pull, pull @ E - imbalance)))
+            if pull.any():
+                mismatch = mismatch + X.T @ totals(free_rows, pull, X.shape[0])
+            step = solve(np.concatenate((mismatch, pull @ E - imbalance)))
             dw, db = step[:d], step[d:]
             dvalues = self.values(dw)
             return Direction(dw, db, pull - (dvalues[free] + E @ db) / damping, dvalues)
