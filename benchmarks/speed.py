@@ -138,8 +138,9 @@ def draw(results, path):
     ax.bar_label(bars, fmt="%.1f", padding=3)
     ax.axvline(1, color="black", linewidth=0.8)
     ax.invert_yaxis()
+    ax.margins(x=0.12)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel("fit: times faster than the better of scikit-learn and oneDAL")
+    ax.set_xlabel("fit: times faster than the faster peer")
     figure.savefig(path, dpi=110)
 
 
