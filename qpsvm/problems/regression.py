@@ -131,8 +131,11 @@ class NuRegression(Regression):
         missing = p.imbalance(split)[0]
         if missing <= 1e-10 * p.total[0]:
             return split
-        # Each row that takes a part must then meet both of its conditions, so use the fewest.
+        # A row that takes a part must meet both conditions, so use few, and those nearest to f.
         spare = np.maximum(self.C * self.sample_weight - np.abs(beta), 0)
-        order, shared = np.argsort(-spare), np.empty(len(spare))
+        residual = p.by_row(p.target - p.values(split)) / 2
+        distance = np.abs(residual - np.median(residual[spare > 0]))
+        order = np.argsort(-np.minimum(spare, missing) / (distance + 1e-200), kind="stable")
+        shared = np.empty(len(spare))
         shared[order] = np.clip(missing - (spare[order].cumsum() - spare[order]), 0, spare[order])
         return split + p.sign * shared[p.row]

@@ -213,3 +213,11 @@ def test_certify_refuses_other_data_and_other_models():
         qpsvm.certify(model, X[1:], y[1:])
     with pytest.raises(ValueError, match="not LinearSVC"):
         qpsvm.certify(svm.LinearSVC().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_certify_accepts_a_closed_tube_that_many_rows_share(seed):
+    random = np.random.default_rng(seed)
+    rows, targets = random.normal(size=(400, 30)), random.normal(size=400)
+    model = qpsvm.NuSVR(nu=0.9, C=5, gamma=0.05).fit(rows, targets)
+    assert qpsvm.certify(model, rows, targets).status == "optimal"
