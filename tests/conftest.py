@@ -1,6 +1,7 @@
 """Fixtures shared by all tests."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,11 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set QPSVM_DATA to a folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_raises():
+    """A background job starts with Ctrl-C ignored, and the tests that send it would never end."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
