@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 Parameters = dict[str, Any]
@@ -34,7 +35,8 @@ class Setting:
 
 def is_pipeline(estimator: Any) -> bool:
     """Whether the steps may be fitted apart. A subclass may have its own idea of fitting."""
-    return type(estimator) is Pipeline and not estimator.transform_input
+    routes = get_config()["enable_metadata_routing"]  # Otherwise `transform_input` has no effect.
+    return type(estimator) is Pipeline and not (routes and estimator.transform_input)
 
 
 def plan(estimator: Any, candidates: list[Parameters]) -> list[Setting]:
