@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from traceback import format_exc
 from typing import Any
 
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
 from qpsvm.arrays import Indices
-from qpsvm.estimators.search.plan import Parameters, is_pipeline
+from qpsvm.estimators.search.plan import Parameters, is_pipeline, is_routing
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ class Source:
             if self.raises:
                 raise
             error = format_exc()
-        if error is None and self.scores_last_step and not _is_routing():
+        if error is None and self.scores_last_step and not is_routing():
             try:
                 scored = {name: _transform(estimator, sample) for name, sample in scored.items()}
                 estimator = None
@@ -100,7 +99,7 @@ def _fit_transformers(pipeline: Any, sample: Sample) -> Sample:
     *transformers, last = pipeline.steps
     name, given, head = last[0], sample.arguments, copy.copy(pipeline)
     head.steps = [*transformers, (name, "passthrough")]
-    if _is_routing():
+    if is_routing():
         late = process_routing(pipeline, "fit", **given)[name]["fit"]
         early = head.get_metadata_routing().consumes("fit_transform", given)
     else:
@@ -117,7 +116,3 @@ def _transform(pipeline: Any, sample: Sample) -> Sample:
         if transformer not in (None, "passthrough"):
             X = transformer.transform(X)
     return Sample(X, sample.y, sample.arguments)
-
-
-def _is_routing() -> bool:
-    return bool(get_config()["enable_metadata_routing"])

@@ -35,8 +35,12 @@ class Setting:
 
 def is_pipeline(estimator: Any) -> bool:
     """Whether the steps may be fitted apart. A subclass may have its own idea of fitting."""
-    routes = get_config()["enable_metadata_routing"]  # Otherwise `transform_input` has no effect.
-    return type(estimator) is Pipeline and not (routes and estimator.transform_input)
+    # Without routing, `transform_input` has no effect.
+    return type(estimator) is Pipeline and not (is_routing() and estimator.transform_input)
+
+
+def is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def plan(estimator: Any, candidates: list[Parameters]) -> list[Setting]:
