@@ -12,8 +12,8 @@ from qpsvm import __version__
 from qpsvm.cli.compare import compare
 from qpsvm.cli.explain import explain
 from qpsvm.cli.export import export
+from qpsvm.cli.output import note
 from qpsvm.cli.predict import predict
-from qpsvm.cli.printing import note
 from qpsvm.cli.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -1,14 +1,14 @@
 """`qpsvm compare`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.printing import check_output, data_facts, note, print_facts, print_json, working
+from qpsvm.cli.output import check_output, data_facts, note, print_facts, print_json, working
 
-_BUNDLED = "scikit-learn's breast cancer data, standardised"
+_BUNDLED = "scikit-learn's breast cancer data"
 
 
 @o.with_choices()
@@ -43,25 +43,19 @@ def compare(
         check_output(output, file)
         if output.suffix not in (".csv", ".md", ".tex"):
             raise ValueError("-o writes the table as .csv, .md or .tex. End the name in one.")
-    from qpsvm.cli.declaring import declare, problem_from
+    from qpsvm.cli.datasets import bundled_problem, read_problem
     from qpsvm.studies.comparison import compare as run
 
-    summary: dict[str, Any] = {"name": _BUNDLED}
-    facts: list[tuple[str, object]] = [("Data", _BUNDLED)]
+    choices = choices.with_defaults(o.KernelName.LINEAR, scale=None)
     if file is None:
-        from sklearn.datasets import load_breast_cancer
-
-        if choices.classes or choices.target or choices.text or choices.drop or choices.keep:
-            raise ValueError("The options for columns and classes need a FILE. Give one.")
-        X, y = load_breast_cancer(return_X_y=True)
-        X = (X - X.mean(axis=0)) / X.std(axis=0)
-        problem = declare(X, y, choices.variant_for(choices.task), choices)
+        problem, scaling = bundled_problem(choices)
+        summary = {"name": _BUNDLED, "scaling": scaling}
     else:
-        data = choices.read(file)
-        problem, summary = problem_from(data, choices)[0], data.summary()
-        facts = data_facts(file, summary)
+        problem, _, summary = read_problem(file, choices)
     if not json:
-        print_facts(facts)
+        print_facts(
+            data_facts(file, summary) if file else [("Data", _BUNDLED), ("Scaling", scaling)]
+        )
     names = solvers and [name.strip() for given in solvers for name in given.split(",")]
     with working("comparing"):
         result = run(problem, names, forms=form, tol=tol, time_limit=time_limit, polish=polish)

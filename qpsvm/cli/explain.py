@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.printing import check_output, data_facts, plain, print_facts
+from qpsvm.cli.output import check_output, data_facts, plain, print_facts
 
 
 @o.with_choices()
@@ -34,6 +34,8 @@ def explain(
     from qpsvm.teaching.lesson import explain as teach
 
     if examples:
+        if file or output or example or title is not None or choices != o.Choices():
+            raise ValueError("--list only names the examples. Give it alone.")
         print(*(f"{name:<14}{each.summary}" for name, each in built_in.EXAMPLES.items()), sep="\n")
         return
     if output:
@@ -47,12 +49,13 @@ def explain(
     elif example:
         raise ValueError("Give either a FILE or --example, not both.")
     else:
-        from qpsvm.cli.declaring import problem_from
+        from qpsvm.cli.datasets import read_problem
 
-        data = choices.read(file)
-        problem, prepare = problem_from(data, choices)
-        print_facts(data_facts(file, data.summary()))
-        names = list(prepare.get_feature_names_out()) if data.layout.has_header else None
-        target_name = data.layout.target if names else None
+        choices = choices.with_defaults(o.KernelName.LINEAR, scale=False)
+        problem, prepare, summary = read_problem(file, choices)
+        print_facts(data_facts(file, summary))
+        named = prepare.layout_ is not None and prepare.layout_.has_header
+        names = list(prepare.get_feature_names_out()) if named else None
+        target_name = summary["target"] if named else None
         lesson = teach(problem, feature_names=names, target_name=target_name, title=title)
     print(f"Wrote {plain(lesson.save(output))}" if output else lesson)

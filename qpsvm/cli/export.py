@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qpsvm.cli.printing import check_output, plain
+from qpsvm.cli.output import check_output, plain
 
 
 def export(
@@ -22,8 +22,9 @@ def export(
       svm-scale -r heart.model.range test > test.scaled
       svm-predict test.scaled heart.model predictions
     """
-    from qpsvm.io.models import export_libsvm, load
+    from qpsvm.io.models import export_libsvm, load, range_path
 
-    check_output(output, model)
+    for path in (output, range_path(output)):
+        check_output(path, model, range_path(model))
     for path in export_libsvm(load(model), output):
         print(f"Wrote {plain(path)}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.printing import check_output, note, plain, print_json, score_text
+from qpsvm.cli.output import check_output, note, plain, print_json, score_text
 
 
 def predict(
@@ -30,6 +30,9 @@ def predict(
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The target, if the model does not name it.")
     ] = None,
+    first_index: Annotated[
+        int | None, Option(min=0, max=1, help="The first feature's index in LIBSVM text.")
+    ] = None,
     header: o.Header = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
@@ -44,25 +47,26 @@ def predict(
       qpsvm predict model.npz test.xlsx --decision-values -o answers.csv
       qpsvm predict heart.model heart.t --range heart.range
     """
+    from qpsvm.cli.predictions import predictions, read_for, write_csv
+    from qpsvm.io.models import load, range_path
+    from qpsvm.io.ranges import RangeScaler
+
     if output:
-        check_output(output, model, file, range_file)
+        check_output(output, model, file, range_file, range_path(model))
         if output.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise ValueError("-o writes CSV, which spreadsheets open. End the name in .csv.")
     if range_file and no_range:
         raise ValueError("Give either --range or --no-range, not both.")
-    from qpsvm.cli import predicting
-    from qpsvm.io.models import load, range_path
-
     loaded = load(model, range_file=False if no_range else range_file)
-    options = {"header": header, "sheet": sheet, "encoding": encoding}
-    pipeline, data = predicting.read_for(loaded, file, target, options)
+    options = {"header": header, "sheet": sheet, "encoding": encoding, "first_index": first_index}
+    pipeline, data = read_for(loaded, file, target, options)
     if skipped := [each for each in data.notes if each.endswith("skipped")]:
         note(f"Note: {', '.join(skipped)}.")
-    if predicting.uses_range_file(pipeline) and not range_file and range_path(model).exists():
+    if isinstance(pipeline[0], RangeScaler) and not range_file and range_path(model).exists():
         note(f"Scaling by {range_path(model)}; --no-range turns that off.")
-    columns, score = predicting.predictions(pipeline, data, decision_values, probabilities)
+    columns, score = predictions(pipeline, data, decision_values, probabilities)
     if output:
-        predicting.write_csv(columns, output)
+        write_csv(columns, output)
     if json:
         results = {"saved": str(output)} if output else {"columns": columns}
         print_json({"rows": data.n_rows, "score": score, **results})

@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from qpsvm.cli.fitting import target_unit
+from qpsvm.cli.cross_validation import deal, shuffled, trial_copy
 from qpsvm.cli.options import Choices
-from qpsvm.cli.validating import deal, shuffled, trial_copy
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.search.grid import WarmGridSearchCV
 
@@ -27,7 +26,7 @@ def tune(estimator: BaseSVM, X: Any, y: Any, choices: Choices, seed: int) -> dic
     trial, classifies = trial_copy(estimator, "--tune"), is_classifier(estimator)
     defaults = {}
     if hasattr(estimator, "C") and choices.c is None and not choices.hard_margin:
-        defaults["C"] = 1.0 if classifies else target_unit(y, choices)
+        defaults["C"] = estimator.C
     kernel = estimator.kernel_for(X, np.ones(len(y)))
     if hasattr(kernel, "gamma") and choices.gamma is None:
         defaults["gamma"] = float(f"{kernel.gamma:.3g}")

@@ -16,13 +16,13 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.io import limits
-from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC
+from qpsvm.io.consistency import check_steps
+from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC, with_sorted_classes
 from qpsvm.io.limits import ModelFileError
 from qpsvm.io.pipelines import FilePipeline, Steps, steps_of
 from qpsvm.io.preprocessing import Preprocessor
 from qpsvm.io.ranges import RangeScaler
 from qpsvm.io.values import Decoder, Encoder
-from qpsvm.kernels import Precomputed
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.solvers import Solver
 
@@ -36,7 +36,7 @@ _MODEL = (
     *("kernel", "shape_fit", "support", "vectors", "counts", "coefficients", "intercepts"),
     *("scheme", "w", "classes", "class_weight", "absent", "sigmoids", "iterations"),
 )
-_ATTRIBUTES = ("feature_names_in_", "first_index_")
+_ATTRIBUTES = ("feature_names_in_", "first_index_", "label_order_")
 _CERTIFICATE = [part.name for part in fields(Certificate)]
 
 
@@ -72,6 +72,7 @@ def as_arrays(model: Any) -> dict[str, Any]:
             for i, (name, step) in enumerate(steps)
         ],
     }
+    check_steps([step for _, step in steps])
     text = json.dumps(record, allow_nan=False).encode()
     return {_RECORD: np.frombuffer(text, np.uint8), **encode.arrays}
 
@@ -94,7 +95,8 @@ def read_archive(stream: BinaryIO) -> Any:
                     f"{VERSION}. Upgrade qpsvm."
                 )
             steps = [(s["name"], _decode_step(s, Decoder(arrays))) for s in record["steps"]]
-        storable_steps(Pipeline(steps))
+        check_steps([step for _, step in storable_steps(Pipeline(steps))])
+        steps[-1] = steps[-1][0], with_sorted_classes(steps[-1][1])
         return _PIPELINES[record["pipeline"]](steps) if record["pipeline"] else steps[-1][1]
     except ModelFileError:
         raise
@@ -141,23 +143,4 @@ def _decode_step(record: dict[str, Any], decode: Decoder) -> Any:
     columns["status"] = map(Status, columns["status"])
     rows = zip(*columns.values(), strict=True)
     certificates = tuple(Certificate(**dict(zip(columns, row, strict=True))) for row in rows)
-    model = Model(**decode.each(record["model"]), certificates=certificates)
-    _check_shapes(model)
-    return step.adopt(model)
-
-
-def _check_shapes(model: Model) -> None:
-    """The compiled loops trust these."""
-    n, k, d = len(model.support), len(model.counts), model.shape_fit[1]
-    machines = {"single": 1, "ovr": k, "ovo": k * (k - 1) // 2}[model.scheme]
-    vectors: Any = model.vectors
-    if not (
-        vectors.shape == ((n,) if isinstance(model.kernel, Precomputed) else (n, d))
-        and model.coefficients.shape == (k - 1 if model.scheme == "ovo" else machines, n)
-        and model.intercepts.shape == (machines,)
-        and (model.w is None or model.w.shape == (machines, d))
-        and (model.classes is None or len(model.classes) == k)
-        and model.counts.min() >= 0
-        and model.counts.sum() == n
-    ):
-        raise ValueError("the arrays' shapes do not match")
+    return step.adopt(Model(**decode.each(record["model"]), certificates=certificates))

@@ -18,8 +18,8 @@ class Layout:
     """
 
     n_features: int
-    #: The LIBSVM index of the first feature: 0 or 1.
-    first_index: int = 1
+    #: The LIBSVM index of the first feature: 0 or 1. None for a model fitted on an array.
+    first_index: int | None = 1
     #: Every column of a table in file order, target and dropped ones too. Empty for LIBSVM text.
     columns: list[str] = field(default_factory=list)
     has_header: bool = False
@@ -40,6 +40,12 @@ class Layout:
         """The columns of a table that are features, in order."""
         return [name for name in self.columns if name != self.target and name not in self.dropped]
 
+    def orders(self, columns: list[str], width: int) -> list[list[str]]:
+        """What `width` columns can be: all of these, or without the target or the dropped ones."""
+        omissions = [(), (self.target,), (*self.dropped,), (self.target, *self.dropped)]
+        options = dict.fromkeys(tuple(c for c in columns if c not in out) for out in omissions)
+        return [list(names) for names in options if len(names) == width]
+
     def spell(self, predictions: ArrayLike) -> list[str]:
         """Write predictions of shape (n,) as the training file wrote its labels."""
         spelling = dict(zip(self.label_values, self.labels, strict=False))
@@ -56,6 +62,7 @@ class Dataset:
     #: Shape (n,): int64 or str for classification, float64 for regression. None if there is none.
     target: NDArray[Any] | None
     #: For each column of `features`, its name in a table or its index in LIBSVM text.
+    #: An index 0 that training lacked counts as the one after the highest.
     columns: Sequence[str] | Sequence[int]
     #: The file's own layout, or the training file's if it was read to match one.
     layout: Layout

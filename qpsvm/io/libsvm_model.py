@@ -5,7 +5,7 @@ Its machines are sum(coefficient K) - rho, positive for the first label of each 
 
 import io
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.io import limits
-from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC
+from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC, reordered, with_sorted_classes
 from qpsvm.io.limits import ModelFileError, quoted
 from qpsvm.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 
@@ -36,6 +36,10 @@ _KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "sigmoid": (Sigmoid, ("gamma", "coef0")),
     "precomputed": (Precomputed, ()),
 }
+_LINES = (
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
+    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+)
 
 
 class _Header(dict[str, list[str]]):
@@ -61,6 +65,8 @@ def read_libsvm_model(text: bytes) -> BaseSVM:
     """The estimator in a model file. Its `first_index_` is the LIBSVM index of column 0."""
     try:
         return _read(text)
+    except ModelFileError:
+        raise
     except (ValueError, OverflowError) as error:
         raise ModelFileError(
             f"is not a whole LIBSVM model: {error}. Copy or save it again."
@@ -73,6 +79,11 @@ def _read(text: bytes) -> BaseSVM:
         name, *values = line.decode().split() or [""]
         if name == "SV":
             break
+        if name not in _LINES and line.endswith(b"\n"):  # Otherwise the file is cut short.
+            raise ModelFileError(
+                f"has the line {quoted(line.decode().strip())}, which LIBSVM does not know, and "
+                "which may change the predictions. Use the program that wrote this model."
+            )
         header[name] = values
     else:
         raise ValueError("it has no SV line")
@@ -83,8 +94,8 @@ def _read(text: bytes) -> BaseSVM:
     given = {n: header.numbers(n, kind=int if n == "degree" else float).item() for n in names}
     classifies = issubclass(kind, BaseSVC)
     k = header.numbers("nr_class", kind=int).item() if classifies else 2
-    if not 2 <= k <= limits.MAX_CLASSES:
-        raise ValueError(f"it has {k:,} classes, and must have 2 to {limits.MAX_CLASSES:,}")
+    if not 1 <= k <= limits.MAX_CLASSES:
+        raise ValueError(f"it has {k:,} classes, and must have 1 to {limits.MAX_CLASSES:,}")
     n, machines = header.numbers("total_sv", kind=int).item(), k * (k - 1) // 2
     coefficients, vectors, first_index = _support_vectors(list(lines), n, k)
     width = vectors.shape[1]
@@ -97,7 +108,7 @@ def _read(text: bytes) -> BaseSVM:
     counts, classes, sigmoids = np.array([n]), None, None
     if classifies:
         counts, classes = header.numbers("nr_sv", k, int), header.numbers("label", k, int)
-        if counts.sum() != n or counts.min() < 0 or len(set(classes)) < k:
+        if counts.sum() != n or counts.min() < 0 or len(set(classes)) < k or (k == 1 and n):
             raise ValueError("its label or nr_sv line does not match its support vectors")
         if "probA" in header:
             sigmoids = np.column_stack([header.numbers(p, machines) for p in ("probA", "probB")])
@@ -115,16 +126,16 @@ def _read(text: bytes) -> BaseSVM:
         counts,
         np.ascontiguousarray(coefficients[:, order]),
         intercepts,
-        "ovo" if k > 2 else "single",
+        "single" if k == 2 else "ovo",
         classes=classes,
         sigmoids=sigmoids,
     )
     given["kernel"] = header["kernel_type"][0].removesuffix("nomial")
-    if sigmoids is not None and k > 2:
+    if k == 1 or (sigmoids is not None and k > 2):
         kind = ImportedSVC if kind is SVC else ImportedNuSVC
     estimator: BaseSVM = kind(**given, **({} if sigmoids is None else {"probability": True}))
     estimator.first_index_ = first_index
-    return estimator.adopt(model)
+    return with_sorted_classes(estimator.adopt(model))
 
 
 def _support_vectors(lines: list[bytes], n: int, k: int) -> tuple[Any, Any, int]:
@@ -147,12 +158,14 @@ def _support_vectors(lines: list[bytes], n: int, k: int) -> tuple[Any, Any, int]
     first = int(not vectors.nnz or vectors.indices.min() > 0)
     columns, starts = (vectors.indices - first).astype(np.int32), vectors.indptr.astype(np.int32)
     shape = (n, max(1, vectors.shape[1] - first))
-    return coefficients, sparse.csr_array((vectors.data, columns, starts), shape=shape), first
+    vectors = sparse.csr_array((vectors.data, columns, starts), shape=shape)
+    vectors.eliminate_zeros()
+    return coefficients, vectors, first
 
 
 def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
     """The lines of an estimator's model file, in which column 0 has index `first_index`."""
-    model, order = estimator.model_, np.arange(len(estimator.model_.support))
+    model = estimator.model_
     names = {kernel: name for name, (kernel, _) in _KERNELS.items()}
     if type(model.kernel) not in names:
         raise ModelFileError(
@@ -161,12 +174,18 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
         )
     if model.scheme == "ovr":
         raise ModelFileError("LIBSVM has no one-vs-rest models. Fit with multiclass 'ovo'.")
+    if model.scheme == "ovo" and estimator.break_ties:
+        raise ModelFileError("LIBSVM gives tied votes to the first class. Set break_ties=False.")
+    if hasattr(estimator, "label_order_"):
+        model = reordered(model, estimator.label_order_)
+    model = model if model.w is None else _as_normals(model)
     kernel: Any = model.kernel
+    order = np.arange(len(model.support))
     header: dict[str, Any] = {
         "svm_type": next(name for name, kind in _TYPES.items() if isinstance(estimator, kind)),
         "kernel_type": names[type(kernel)],
         **{name: int(v) if name == "degree" else v for name, v in asdict(kernel).items()},
-        "nr_class": max(2, len(model.counts)),
+        "nr_class": 2 if model.classes is None else len(model.classes),
         "total_sv": len(order),
         "rho": -model.intercepts,
     }
@@ -176,7 +195,7 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
             labels, counts, order = labels[::-1], counts[::-1], np.roll(order, counts[1])
         header["label"] = labels
         if model.sigmoids is not None:
-            header["probA"], header["probB"] = model.sigmoids.T
+            header["probA"], header["probB"] = _sigmoids(model).T
         header["nr_sv"] = counts
     for name, values in header.items():
         yield " ".join(map(str, [name, *np.ravel(values).tolist()])) + "\n"
@@ -185,11 +204,38 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
         vectors, first_index = sparse.csr_array(np.add(model.vectors, 1)[:, None]), 0
     else:
         vectors = sparse.csr_array(model.vectors)
+    # The first vector lists the first and last columns even if they are zero, so that the file
+    # shows where the indices start and end. Those from 1 need no start.
+    ends = [0, vectors.shape[1] - 1][first_index:]
     for i in order:
         span = slice(vectors.indptr[i], vectors.indptr[i + 1])
-        pairs = zip(vectors.indices[span].tolist(), vectors.data[span].tolist(), strict=True)
-        words = [*model.coefficients[:, i].tolist(), *(f"{j + first_index}:{x}" for j, x in pairs)]
-        yield " ".join(map(str, words)) + " \n"
+        pairs = dict.fromkeys(ends if i == order[0] else (), 0.0)
+        pairs.update(zip(vectors.indices[span].tolist(), vectors.data[span].tolist(), strict=True))
+        words = (f"{j + first_index}:{pairs[j]}" for j in sorted(pairs))
+        yield " ".join([*map(str, model.coefficients[:, i].tolist()), *words]) + " \n"
+
+
+def _as_normals(model: Model) -> Model:
+    """A linear model with each machine's w as its only vector, in the class of its positive side.
+
+    Far from the origin, sum(beta_i x_i.x) cancels and loses every digit, where w.x does not.
+    """
+    machines, k = len(model.intercepts), len(model.counts)
+    owners, coefficients = np.array([k - 1]), np.ones((1, 1))
+    if model.scheme == "ovo":
+        owners, coefficients = model.pairs.first, np.eye(k - 1)[:, model.pairs.second - 1]
+    counts, support = np.bincount(owners, minlength=k), np.arange(machines)
+    return replace(
+        model, support=support, vectors=model.w, counts=counts, coefficients=coefficients
+    )
+
+
+def _sigmoids(model: Any) -> Any:
+    """LIBSVM has no absent classes, so each gets a probability near 0 against any other."""
+    if model.absent is None or model.scheme != "ovo":
+        return model.sigmoids
+    side = model.absent[model.pairs.first].astype(int) - model.absent[model.pairs.second]
+    return np.where(side[:, None], np.outer(side, [0.0, 40.0]), model.sigmoids)
 
 
 def _whole_numbers(classes: Any) -> list[int]:

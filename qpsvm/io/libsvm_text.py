@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -32,7 +32,7 @@ def is_libsvm(data: bytes) -> bool:
 
 
 def read_libsvm(
-    data: bytes, like: Layout | None, notes: list[str]
+    data: bytes, like: Layout | None, first_index: int | None, notes: list[str]
 ) -> tuple[Dataset, dict[float, str]]:
     """Read LIBSVM text, and say how each numeric label was spelled."""
     labelled = b":" not in next(_lines(data, tokens=1))[1][0]
@@ -48,26 +48,43 @@ def read_libsvm(
         raise _first_fault(data)
 
     has_zero = bool(matrix.nnz and matrix.indices.min() == 0)
-    first = 0 if has_zero else 1
-    layout = like or Layout(matrix.shape[1] - first, first, target="label" if labelled else None)
-    if layout.columns and (has_zero or set(layout.text) - {layout.target}):
+    first, highest = first_index, matrix.shape[1] - 1
+    if like is None:
+        if first == 1 and has_zero:
+            raise DataError("has feature index 0, so its first index is not 1. Leave that out.")
+        first = int(not has_zero) if first is None else first
+    elif set(like.text) - {like.target}:
         raise DataError(
-            "the model was trained on a table, and LIBSVM text with index 0, or in place of text "
-            "columns, cannot be matched to it. Give a table with the same columns."
+            "the model was trained on a table, and LIBSVM text in place of text columns cannot be "
+            "matched to it. Give a table with the same columns."
         )
-    features, indices = _place_columns(matrix, layout, has_zero)
+    elif first is None:
+        first = _first_index(like, has_zero, highest)
+    layout = like or Layout(highest + 1 - first, first, target="label" if labelled else None)
+    features, indices = _place_columns(matrix, layout.n_features, first)
     dataset = Dataset(features, target if labelled else None, indices, layout, "LIBSVM", notes)
     return dataset, _spellings(data, target) if labelled and like is None else {}
 
 
-def _place_columns(matrix: Any, layout: Layout, has_zero: bool) -> tuple[Any, Sequence[int]]:
-    """Put index `layout.first_index` in column 0, and indices beyond the layout after it."""
-    width = max(layout.n_features, matrix.shape[1] - layout.first_index)
-    indices: Sequence[int] = range(layout.first_index, layout.first_index + width)
-    columns = matrix.indices.astype(np.int32) - layout.first_index
-    if has_zero and layout.first_index == 1:
-        columns[columns < 0] = width
-        indices = [*indices, 0]
+def _first_index(like: Layout, has_zero: bool, highest: int) -> int:
+    """The index of the model's first feature: as in training, or else the only one that fits."""
+    if like.first_index is not None and not like.columns:
+        return like.first_index
+    if has_zero == (highest < like.n_features):
+        return int(not has_zero)
+    raise DataError(
+        f"does not show whether the model's {like.n_features:,} features count from index 0, as "
+        "scikit-learn writes them, or from 1, as LIBSVM does. Say which, with --first-index on "
+        "the command line or first_index= in Python."
+    )
+
+
+def _place_columns(matrix: Any, n_features: int, first: int) -> tuple[Any, range]:
+    """Put index `first` in column 0, and the indices that training lacked after its features."""
+    width = max(n_features, matrix.shape[1] - first)
+    columns = matrix.indices.astype(np.int32) - first
+    indices = range(first, first + width + int((columns < 0).any()))
+    columns[columns < 0] = width
     features = sparse.csr_array(
         (matrix.data, columns, matrix.indptr.astype(np.int32)),
         shape=(matrix.shape[0], len(indices)),

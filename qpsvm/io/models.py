@@ -10,9 +10,11 @@ import numpy as np
 
 from qpsvm.atomic import replacing
 from qpsvm.io import archive, limits, unpacking
+from qpsvm.io.export_check import check_export
+from qpsvm.io.libsvm_coupling import with_sorted_classes
 from qpsvm.io.libsvm_model import libsvm_lines, read_libsvm_model
 from qpsvm.io.limits import DataError, ModelFileError
-from qpsvm.io.pipelines import widened
+from qpsvm.io.pipelines import FilePipeline, for_files, widened
 from qpsvm.io.ranges import range_text, with_ranges
 
 FilePath = str | os.PathLike[str]
@@ -57,12 +59,14 @@ def load(
     """
     with _naming(path), Path(path).open("rb") as stream:
         if stream.peek(2).startswith(b"PK"):
-            if range_file or n_features:
+            model = archive.read_archive(stream)
+            scales = len(archive.storable_steps(model)) > 1
+            if n_features is not None or range_file not in ((None,) if scales else (None, False)):
                 raise ModelFileError(
-                    "holds its own scaling and size. Give a range file or n_features only with a "
-                    "LIBSVM model."
+                    "holds its own scaling and size. Only a LIBSVM model takes n_features or a "
+                    "range file, or can do without its scaling."
                 )
-            return archive.read_archive(stream)
+            return model
         if b"svm_type" not in (text := _text(path))[:1000]:
             raise ModelFileError(
                 "is not a model file. Give one that qpsvm or LIBSVM's svm-train wrote."
@@ -77,28 +81,41 @@ def load(
             estimator = widened(estimator, n_features)
     if range_file is None and range_path(path).is_file():
         range_file = range_path(path)
-    if not range_file:
+    if range_file is None or range_file is False:
         return estimator
     with _naming(range_file):
-        return with_ranges(estimator, _text(range_file))
+        model = with_ranges(estimator, _text(range_file))
+        if n_features not in (None, model.n_features_in_):
+            raise ModelFileError(
+                f"scales {model.n_features_in_:,} features, so n_features={n_features:,} cannot "
+                "be right. Give X at least that many columns."
+            )
+        return model
 
 
 def export_libsvm(model: Any, path: FilePath) -> list[Path]:
     """Write a model in LIBSVM's format, and its scaling, if any, to `path` + ".range".
 
     Returns the files written. Scale new data with `svm-scale -r` before `svm-predict`.
+    The text is read back and checked against the model before any file is replaced.
 
     Raises:
         ModelFileError: For what the format cannot hold: a combined or custom kernel, one-vs-rest,
-            labels that are not whole numbers, or text columns.
+            `break_ties`, labels that are not whole numbers, text columns, or a model whose values
+            rounding would change.
     """
-    *scalers, estimator = (step for _, step in archive.storable_steps(model))
-    layout = getattr(scalers[0], "layout_", None) if scalers else None
-    first_index = layout.first_index if layout else getattr(estimator, "first_index_", 1)
-    ranges = range_text(scalers, first_index)
+    *steps, (name, estimator) = archive.storable_steps(model)
+    keeps_unseen = isinstance(getattr(model, "best_estimator_", model), FilePipeline)
+    estimator = with_sorted_classes(estimator)
+    original = for_files(FilePipeline([*steps, (name, estimator)]))
+    first_index, width = int(original[0].layout_.first_index != 0), original.n_features_in_
+    ranges = range_text([step for _, step in steps], first_index, keeps_unseen)
+    text = "".join(libsvm_lines(widened(estimator, width), first_index)).encode()
+    exported = widened(read_libsvm_model(text), width)
+    check_export(original, with_ranges(exported, ranges.encode()) if ranges else exported)
     with ExitStack() as files:  # Neither file is replaced until both have been written.
         stream = files.enter_context(replacing(path))
-        stream.writelines(line.encode() for line in libsvm_lines(estimator, first_index))
+        stream.write(text)
         stream.flush()
         if ranges:
             files.enter_context(replacing(range_path(path))).write(ranges.encode())

@@ -58,8 +58,10 @@ class FilePipeline(Pipeline):  # type: ignore[misc]
 
 
 def widened(estimator: BaseSVM, width: int) -> BaseSVM:
-    """A copy of a fitted estimator whose support vectors are padded with zeros to this width."""
+    """A fitted estimator, or a copy whose support vectors are padded with zeros to this width."""
     model = estimator.model_
+    if width == model.shape_fit[1]:
+        return estimator
     vectors, padding = model.vectors, ((0, 0), (0, width - model.shape_fit[1]))
     if sparse.issparse(vectors):
         vectors = sparse.csr_array(vectors, copy=True)
@@ -84,11 +86,11 @@ def steps_of(model: Any, name: str = "svm") -> Steps:
     return [step for label, part in model.steps for step in steps_of(part, label)]
 
 
-def for_files(model: Any, first_index: int = 1, target: str | None = None) -> FilePipeline:
+def for_files(model: Any, target: str | None = None) -> FilePipeline:
     """Any loaded model as a pipeline whose first step reads files.
 
     One fitted in Python matches a table's columns by name if it has names, and else by position.
-    `first_index` is the LIBSVM index of its first feature, and `target` a table's target column.
+    `target` is a table's target column.
     """
     steps = [(name, copy.copy(step)) for name, step in steps_of(model)]
     first, estimator = steps[0][1], steps[-1][1]
@@ -98,12 +100,14 @@ def for_files(model: Any, first_index: int = 1, target: str | None = None) -> Fi
     names = first.names_ if prepares else [*getattr(first, "feature_names_in_", ())]
     for _, step in steps:
         vars(step).pop("feature_names_in_", None)
+    if target in names:
+        raise ValueError(f"{target!r} is one of the model's features. Name another target.")
     target = target or "label"
     while target in names:
         target += "_"
     layout = Layout(
         first.n_features_in_,
-        getattr(estimator, "first_index_", first_index),
+        getattr(estimator, "first_index_", None),
         columns=[*names, target] if names else [],
         has_header=bool(names),
         target=target,
@@ -114,7 +118,7 @@ def for_files(model: Any, first_index: int = 1, target: str | None = None) -> Fi
     if prepares:
         first.layout_ = layout
         return FilePipeline(steps)
-    keeps_sparse = len(steps) == 1 and sparse.issparse(estimator.model_.vectors)
+    keeps_sparse = len(steps) <= 2 and sparse.issparse(estimator.model_.vectors)
     return FilePipeline([("read", Preprocessor.unchanged(layout, keeps_sparse)), *steps])
 
 

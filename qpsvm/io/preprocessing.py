@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from qpsvm.io.dataset import Dataset, Layout
+from qpsvm.io.frames import category_codes, with_training_names
 from qpsvm.io.limits import DataError, listed
 from qpsvm.io.reading import read_data
 
@@ -39,6 +40,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     scaled already and stay as they are. The output is a CSR array if it is mostly zero and a
     dense array otherwise, whatever the input was.
 
+    With `centre=False` the interval is always [-max |x|, max |x|], so the origin stays in place.
+
     Input is a `Dataset`, a DataFrame, an array or a sparse matrix, of shape (n, d).
 
     Attributes
@@ -51,8 +54,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     centred_, sparse_ : whether most columns are shifted, and whether the output is sparse.
     """
 
-    def __init__(self, scale: bool = True) -> None:
-        self.scale = scale
+    centre = True  # For a pickle that lacks it.
+
+    def __init__(self, scale: bool = True, centre: bool = True) -> None:
+        self.scale, self.centre = scale, centre
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the categories and ranges of training data of shape (n, d)."""
@@ -66,7 +71,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise DataError(f"{listed(times)}: dates and times must be numbers, or dropped.")
             self.names_ = [str(name) for name in X.columns]
             self.categories_ = {
-                str(name): sorted(set(_as_text(column).categories))
+                str(name): sorted(
+                    {str(cell) for cell in pd.factorize(column, use_na_sentinel=False)[1]}
+                )
                 for name, column in X.items()
                 if not pd.api.types.is_numeric_dtype(column)
             }
@@ -77,18 +84,18 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         n_rows = numeric.shape[0]
         self.n_numeric_ = int(used[-1]) + 1 if len(used) else int(not self.categories_)
         numbers_are_dense = n_nonzero >= SPARSE_BELOW * n_rows * self.n_numeric_
-        self.centred_ = bool(self.scale and numbers_are_dense)
+        self.centred_ = bool(self.scale and self.centre and numbers_are_dense)
         n_stored = n_rows * self.n_numeric_ if self.centred_ else n_nonzero
         n_stored += n_rows * len(self.categories_)
         self.sparse_ = bool(n_stored < SPARSE_BELOW * n_rows * self.n_features_out_)
 
         if not self.centred_:
             # Divided by its size, a column far from zero, such as a year, would be nearly constant.
-            far = (low < high) & ((low > high / 2) | (high < low / 2))
+            far = self.centre & (low < high) & ((low > high / 2) | (high < low / 2))
             size = np.maximum(-low, high)
             low, high = np.where(far, low, -size), np.where(far, high, size)
         padding = (low == high) * np.maximum(1.0, np.spacing(np.abs(high)))
-        as_it_is = not self.scale or (not self.centred_ and _has_unit_rows(numeric))
+        as_it_is = not self.scale or (not numbers_are_dense and _has_unit_rows(numeric))
         kept = slice(0 if as_it_is else None)
         self.scaled_, self.low_, self.high_ = (
             used[kept],
@@ -145,7 +152,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         known, unseen = _cut(numeric, self.n_numeric_)
         blocks, extras = [self._scaled(known)], [unseen]
         for name, categories in self.categories_.items():
-            codes = text[name].set_categories(categories).codes
+            codes = category_codes(text[name], categories, from_file=self.layout_ is not None)
             rows = np.flatnonzero(codes >= 0)
             shape = (len(codes), len(categories))
             blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape))
@@ -171,7 +178,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Column j has index j + 1, or j if the training file counted from 0.
         """
         check_is_fitted(self)
-        first = self.layout_.first_index if self.layout_ else 1
+        first = int(not self.layout_ or self.layout_.first_index != 0)
         ranges = [*zip(self.scaled_.tolist(), self.low_.tolist(), self.high_.tolist(), strict=True)]
         # svm-scale drops a column that is not listed, and [-1, 1] leaves one as it is.
         ranges = sorted(ranges + [(column, -1.0, 1.0) for column in self._passed().tolist()])
@@ -180,7 +187,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The fitted state as arrays that `numpy.savez` stores without pickling."""
         check_is_fitted(self)
-        settings = {name: getattr(self, name) for name in ("scale", *_SETTINGS)}
+        settings = {name: getattr(self, name) for name in ("scale", "centre", *_SETTINGS)}
         settings["layout_"] = self.layout_ and asdict(self.layout_)
         encoded = np.frombuffer(json.dumps(settings).encode(), np.uint8)
         return {"settings": encoded} | {name: getattr(self, name) for name in _ARRAYS}
@@ -189,7 +196,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """Restore what `to_arrays` returned."""
         settings = json.loads(arrays["settings"].tobytes())
-        restored = cls(scale=settings["scale"])
+        restored = cls(settings["scale"], settings.get("centre", True))
         restored.layout_ = settings["layout_"] and Layout(**settings["layout_"])
         for name in (*_SETTINGS, *_ARRAYS):
             setattr(restored, name, arrays[name] if name in _ARRAYS else settings[name])
@@ -210,10 +217,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The numeric columns as a dense or CSR array, and the text columns by name."""
         text = {}
         if self.names_ and isinstance(X, pd.DataFrame):
-            X = X.rename(columns=str)
-            if missing := [name for name in self.names_ if name not in X.columns]:
-                raise DataError(f"The data lack {listed(missing)}. Give every training column.")
-            text = {name: _as_text(X[name]) for name in self.categories_}
+            X = with_training_names(X, self.names_, self.layout_)
+            text = {name: X[name] for name in self.categories_}
             X = X[[name for name in self.names_ if name not in text]].to_numpy(np.float64)
         elif self.categories_:
             raise DataError("Training had text columns. Give a Dataset or a DataFrame with them.")
@@ -240,13 +245,6 @@ class Preprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         dense = numeric.toarray() if sparse.issparse(numeric) else numeric.copy()
         dense[:, self.scaled_] = (dense[:, self.scaled_] - middle) / radius
         return dense
-
-
-def _as_text(column: Any) -> Any:
-    """A column as a Categorical of the strings that occur in it."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    merged, strings = pd.factorize(np.array([str(cell) for cell in distinct], dtype=object))
-    return pd.Categorical.from_codes(merged[codes], strings)
 
 
 def _column_ranges(numeric: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], int]:

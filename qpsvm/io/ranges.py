@@ -22,6 +22,13 @@ class RangeScaler(Preprocessor):
     def transform(self, X: Any, keep_unseen: bool = False) -> Any:
         return super().transform(X)
 
+    def inverse(self) -> "RangeScaler":
+        """The scaler that undoes this one."""
+        made, length = copy.copy(self), self.high_ - self.low_
+        middle = -(self.high_ + self.low_) / length
+        made.low_, made.high_ = middle - 2 / length, middle + 2 / length
+        return made
+
     def _passed(self) -> Any:
         return np.empty(0, np.intp)
 
@@ -52,20 +59,29 @@ def with_ranges(estimator: BaseSVM, text: bytes) -> FilePipeline:
     unit = (most - least) / (upper - lower)  # [low, high] is the interval that lands on [-1, 1].
     scaler.scale, scaler.scaled_ = True, columns
     scaler.low_, scaler.high_ = least - (lower + 1) * unit, most - (upper - 1) * unit
-    scaler.centred_ = bool((scaler.low_ != -scaler.high_).sum() > SPARSE_BELOW * len(columns))
+    scaler.centred_ = bool((scaler.low_ != -scaler.high_).sum() > SPARSE_BELOW * scaler.n_numeric_)
     scaler.sparse_ = not scaler.centred_
     return FilePipeline([("scale", scaler), ("svm", estimator)])
 
 
-def range_text(scalers: list[Any], first_index: int) -> str | None:
-    """The range file for a pipeline's scalers, or None if they change nothing."""
+def range_text(scalers: list[Any], first_index: int, keeps_unseen: bool) -> str | None:
+    """The range file for a pipeline's scalers, or None if they change nothing.
+
+    `keeps_unseen` says whether trailing columns that were all zero in training reach the model.
+    """
     for step in scalers:
         if text_columns := [*getattr(step, "categories_", ())]:
             raise ModelFileError(
                 f"LIBSVM's files cannot hold the one-hot coding of {listed(text_columns)}. "
                 "Train on numeric columns only."
             )
-    scalers = [step for step in scalers if not hasattr(step, "scaled_") or len(step.scaled_)]
+    scalers = [
+        step
+        for step in scalers
+        if type(step) is not Preprocessor
+        or len(step.scaled_)
+        or (step.n_numeric_ < step.n_features_in_ and not keeps_unseen)
+    ]
     if not scalers:
         return None
     scaler, *others = scalers
@@ -76,11 +92,14 @@ def range_text(scalers: list[Any], first_index: int) -> str | None:
         low, high = scaler.inverse_transform(np.outer([-1.0, 1.0], np.ones(width)))
         scaler = Preprocessor.unchanged(Layout(width, first_index), False)
         scaler.scale, scaler.scaled_, scaler.low_, scaler.high_ = True, np.arange(width), low, high
-    shifts_first = scaler.scaled_[0] == 0 and scaler.low_[0] != -scaler.high_[0]
-    if first_index == 0 and shifts_first:  # It leaves an omitted feature 0 at zero.
+    shifted = scaler.scaled_[scaler.low_ != -scaler.high_]
+    if first_index == 0 and 0 in shifted:  # It leaves an omitted feature 0 at zero.
         raise ModelFileError(
             "svm-scale cannot shift feature index 0. Number the features from 1, or do not scale."
         )
+    if keeps_unseen:
+        scaler = copy.copy(scaler)
+        scaler.n_numeric_ = scaler.n_features_in_
     return str(scaler.range_file())
 
 

@@ -27,6 +27,7 @@ def read_data(
     header: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    first_index: int | None = None,
     like: Layout | None = None,
 ) -> Dataset:
     """Read CSV, TSV, space-separated text, xlsx or LIBSVM text, plain or compressed.
@@ -44,9 +45,10 @@ def read_data(
     header : whether a table has a row of names. None decides from the content.
     sheet : the sheet of a workbook. None means the first that holds a table.
     encoding : the encoding of a text file. None detects it.
+    first_index : the index of the first feature in LIBSVM text, 0 or 1. None infers it.
     like : the `layout` of a training file. The result then has its features in its order,
         followed by any LIBSVM indices that are new, and a target only if this file has one.
-        It takes the place of `target`, `task`, `text`, `drop` and `keep`.
+        It takes the place of `target`, `task`, `text`, `drop` and `keep`, which are refused.
 
     Returns
     -------
@@ -58,6 +60,10 @@ def read_data(
     """
     if task not in (None, *get_args(Task)):
         raise ValueError(f"task must be 'classification' or 'regression', not {task!r}.")
+    if first_index not in (None, 0, 1):
+        raise ValueError(f"first_index must be 0 or 1, not {first_index!r}.")
+    if like and (target is not None or task or text or drop or keep):
+        raise ValueError("The training file decides target, task, text, drop and keep. Omit them.")
     text, drop, keep = (
         [names] if isinstance(names, str) else names for names in (text, drop, keep)
     )
@@ -67,22 +73,26 @@ def read_data(
         on_disk = head is not None and not is_libsvm(head)
         data = head if head and on_disk else unpacking.unpack(Path(path), notes)
         if is_workbook := unpacking.is_workbook(data):
+            _refuse("a workbook", encoding=encoding)
             data = unpacking.sheet_as_tsv(data, sheet, notes)
         else:
+            _refuse("not a workbook", sheet=sheet)
             data = unpacking.as_utf8(data, "utf-8" if on_disk else encoding, notes)
         if not data or data.isspace():
             raise DataError("is empty. Check that it was saved in full.")
 
         if not is_workbook and is_libsvm(data):
-            if text or drop or not (target is None or target is False):
+            if text or drop or keep or not (target is None or target is False):
                 raise DataError(
                     "is LIBSVM text, where the target comes first and columns cannot be chosen. "
                     "Leave out the options that name columns."
                 )
-            dataset, spellings = read_libsvm(data, like, notes)
+            _refuse("LIBSVM text", header=header or None)
+            dataset, spellings = read_libsvm(data, like, first_index, notes)
             if target is False:
                 dataset = replace(dataset, target=None, layout=replace(dataset.layout, target=None))
         else:
+            _refuse("a table", first_index=first_index)
             known = like.feature_names if like and like.has_header else []
             grid = find_grid(data, "\t" if is_workbook else None, header, known, notes)
             kind = "xlsx" if is_workbook else _FORMATS.get(grid.separator, "CSV")
@@ -101,3 +111,9 @@ def read_data(
         )
     except DataError as error:
         raise DataError(f"{path}: {error}") from error.__cause__
+
+
+def _refuse(kind: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise DataError(f"is {kind}, and so has no {name.replace('_', ' ')}. Leave that out.")

@@ -225,20 +225,13 @@ def _match_by_position(grid: Grid, like: Layout) -> tuple[list[str], list[str]]:
     width = len(grid.used)
     features, columns = like.feature_names, like.columns
     if not columns and like.n_features <= width:  # trained on LIBSVM text
-        features = [str(like.first_index + i) for i in range(like.n_features)]
+        features = [str(i + (like.first_index != 0)) for i in range(like.n_features)]
         columns = [*features, like.target] if like.target else features
     first = [row[0] for row in grid.sample]
     counts_up = len(first) > 1 and all(cell.isdecimal() and len(cell) < 19 for cell in first)
     counts_up = counts_up and bool(np.all(np.diff([int(cell) for cell in first]) == 1))
 
-    omissions: list[set[Any]] = [
-        set(),
-        {like.target},
-        {*like.dropped},
-        {like.target, *like.dropped},
-    ]
-    options = [[name for name in columns if name not in omitted] for omitted in omissions]
-    fitting = [names for names in options if len(names) == width]
+    fitting = like.orders(columns, width)
     if not fitting:
         raise DataError(
             f"has {width} columns, and the model was trained on {like.n_features} features. "

@@ -9,7 +9,7 @@ import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file, load_iris
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 import qpsvm
 
@@ -187,6 +187,17 @@ def test_models_saved_from_python(run, first):
         ("compare --target kind", "need a FILE"),
         ("explain --example nothing", "three-points"),
         ("explain -C 3", "Give a FILE"),
+        ("explain --example xor -k linear", "Give a FILE"),
+        ("explain --no-scale", "Give a FILE"),
+        ("explain --list -o list.txt", "alone"),
+        ("compare --sheet one", "need a FILE"),
+        ("compare --no-header", "need a FILE"),
+        ("compare --variant svc --task regression", "not for regression"),
+        ("compare --hard-margin --loss hinge", "no loss"),
+        ("train iris.csv -k precomputed --scale", "cannot be scaled"),
+        ("train iris.csv --sheet one", "has no sheet"),
+        ("train iris.svm --header", "has no header"),
+        ("train iris.svm --keep 1", "columns cannot be chosen"),
     ],
 )
 def test_errors_are_short_and_name_the_cause(run, line, cause):
@@ -194,6 +205,34 @@ def test_errors_are_short_and_name_the_cause(run, line, cause):
     assert cause in message
     assert len(message.splitlines()) <= 2
     assert sorted(path.name for path in Path().iterdir()) == ["iris.csv", "iris.svm"]
+
+
+def test_predict_and_export_obey_or_refuse_each_option(run):
+    run("train iris.svm -o m.range --task regression")
+    assert "own scaling" in run("predict m.range iris.svm --no-range", status=2).err
+    X.to_excel("iris.xlsx", index=False)
+    assert "has no encoding" in run("predict m.range iris.xlsx --encoding gbk", status=2).err
+    assert "has no first index" in run("predict m.range iris.xlsx --first-index 0", status=2).err
+    assert "prediction is f(x)" in run("predict m.range iris.svm --decision-values").err
+    assert "would be overwritten" in run("export m.range -o m", status=2).err
+    run("export m.range -o e")
+    assert "would be overwritten" in run("predict e iris.svm -o e.range", status=2).err
+
+
+def test_a_precomputed_kernel_whose_lines_are_out_of_order_is_refused(run):
+    Path("k.svm").write_text("1 0:2 1:0 2:1\n-1 0:1 1:1 2:0\n")
+    assert "in order" in run("train k.svm -k precomputed", status=2).err
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid"])
+def test_one_class_scaling_keeps_the_origin(run, kernel):
+    report = run(f"train iris.svm -o m --variant one-class -k {kernel} --nu 0.21 --tol 1e-7")
+    assert "keeping zeros" in report.out
+    reference = svm.OneClassSVM(kernel=kernel, nu=0.21, tol=1e-7)
+    expected = make_pipeline(MaxAbsScaler(), reference).fit(X).decision_function(X)
+    found = run("predict m iris.svm --json --decision-values").json["columns"]["decision"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert "to [-1, 1]\n" in run("train iris.svm -o m --variant one-class").out
 
 
 def test_tuned_svmguide1(run, data_dir):

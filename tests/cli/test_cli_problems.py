@@ -50,6 +50,28 @@ def test_compare_takes_every_variant(run, variant):
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "scaling"),
+    [
+        ("", "divided by its standard deviation"),
+        ("--scale", "keeping zeros"),
+        ("three.csv --target y --scale", "keeping zeros"),
+    ],
+)
+def test_compare_keeps_the_origin_for_one_class(run, line, scaling):
+    report = run(f"compare {line} --variant one-class --solvers smo,clarabel --json").json
+    assert scaling in report["data"]["scaling"]
+    assert report["agree"]
+    assert abs(report["rows"][0]["objective"]) > 0.1
+
+
+def test_compare_and_explain_say_how_they_scaled(run):
+    assert "Scaling      standardised" in run("compare --solver smo").out
+    assert "Scaling      none" in run("explain three.csv").out
+    assert "to [-1, 1]" in run("explain three.csv --scale").out
+    assert "keeping zeros" in run("explain three.csv --target y --scale --variant one-class").out
+
+
 def test_compare_takes_two_of_several_classes(run):
     Path("line.csv").write_text("x,y\n0.5,a\n2.5,b\n4.5,c\n")
     report = run("compare line.csv --classes a c --solver smo --json").json

@@ -195,6 +195,64 @@ def test_bad_files_are_named(tmp_path, saved, monkeypatch):
         qpsvm.load(saved)
 
 
+@pytest.mark.parametrize(
+    "scaler", [qpsvm.Preprocessor(), StandardScaler(), MinMaxScaler(), MaxAbsScaler()]
+)
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_value_that_is_not_finite_is_refused_or_unused(tmp_path, scaler, storage):
+    steps = [scaler] if storage is np.asarray else []
+    model = make_pipeline(*steps, SVC(kernel="linear", probability=True)).fit(storage(X), CODES)
+    round_trip(model, tmp_path)
+    members, refused = dict(np.load(tmp_path / "model.npz")), set()
+    for name, array in members.items():
+        for value in (np.nan, np.inf) if array.dtype.kind == "f" and array.size else ():
+            changed = array.copy()
+            changed.flat[-1] = value
+            (tmp_path / "odd.npz").write_bytes(packed(**members | {name: changed}))
+            try:
+                assert_same_answers(model, qpsvm.load(tmp_path / "odd.npz"), storage(Z))
+            except ModelFileError:
+                refused.add(name.split(".")[1])
+    assert refused >= {"coefficients", "intercepts", "w", "vectors", "sigmoids", "class_weight"}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name", "change"),
+    [
+        ("rbf", "1.support", lambda a: a + 1000),
+        ("rbf", "1.support", lambda a: -1 - a),
+        ("rbf", "1.counts", lambda a: a + 1),
+        ("rbf", "1.classes", np.zeros_like),
+        ("rbf", "1.sigmoids", lambda a: a[:1]),
+        ("rbf", "1.coefficients", lambda a: a.astype(complex)),
+        ("rbf", "0.scaled_", lambda a: a + 1),
+        ("rbf", "0.scaled_", lambda a: a[::-1]),
+        ("rbf", "0.low_", lambda a: a[:1]),
+        ("rbf", "0.high_", lambda a: a - 1000),
+        ("precomputed", "0.vectors", lambda a: a + 1000),
+        ("precomputed", "0.vectors", lambda a: -1 - a),
+    ],
+)
+def test_arrays_that_do_not_belong_together_are_refused(tmp_path, kernel, name, change):
+    model = SVC(kernel=kernel, probability=True)
+    if kernel == "precomputed":
+        round_trip(model.fit(X @ X.T, CODES), tmp_path)
+    else:
+        round_trip(make_pipeline(qpsvm.Preprocessor(), model).fit(X, CODES), tmp_path)
+    members = dict(np.load(tmp_path / "model.npz"))
+    (tmp_path / "odd.npz").write_bytes(packed(**members | {name: change(members[name])}))
+    with pytest.raises(ModelFileError, match=rf"odd\.npz: .*damaged: its {name[2:]}"):
+        qpsvm.load(tmp_path / "odd.npz")
+
+
+def test_what_would_not_load_is_not_saved(tmp_path):
+    model = make_pipeline(StandardScaler(), SVC()).fit(X, CODES)
+    model[0].scale_[0] = 0
+    with pytest.raises(ModelFileError, match="scale_"):
+        qpsvm.save(model, tmp_path / "model.npz")
+    assert not list(tmp_path.iterdir())
+
+
 @settings(max_examples=150)
 @given(at=st.floats(0, 1, exclude_max=True), flip=st.integers(1, 255))
 def test_a_changed_byte_is_noticed_or_harmless(saved, at, flip):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -45,3 +46,13 @@ def test_a_released_model_gives_its_recorded_values(path, tmp_path):
     for each in (model, qpsvm.load(tmp_path / "again.npz")):
         values = getattr(each, "decision_function", each.predict)(rows)
         np.testing.assert_allclose(values, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in FILES if path.stem == "command-line"], ids=lambda p: p.name
+)
+def test_a_released_model_reads_a_data_frame_as_it_reads_the_file(path):
+    model = qpsvm.load(path) if path.suffix == ".npz" else joblib.load(path)
+    with np.load(path.with_name("expected.npz")) as recorded:
+        values = model.decision_function(pd.read_csv(path.with_name("table.csv")))
+        np.testing.assert_allclose(values, recorded[path.stem], rtol=1e-9, atol=1e-9)

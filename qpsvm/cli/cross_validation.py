@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.model_selection import cross_val_predict
 
-from qpsvm.cli.printing import working
-from qpsvm.cli.scoring import score_of
+from qpsvm.cli.metrics import score_of
+from qpsvm.cli.output import working
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.io.dataset import Dataset
 from qpsvm.io.pipelines import FilePipeline

@@ -60,6 +60,25 @@ def data_facts(path: object, summary: dict[str, Any]) -> list[tuple[str, object]
         ("Classes", classes and f"{len(classes):,}: {some(classes)}"),
         ("One-hot", some(summary["text_columns"])),
         ("Dropped", some(f"{name} ({reason})" for name, reason in dropped.items())),
+        ("Scaling", summary["scaling"]),
+    ]
+
+
+def parameter_text(parameters: dict[str, float]) -> str:
+    return ", ".join(f"{name}={value:.6g}" for name, value in parameters.items())
+
+
+def fit_facts(model: dict[str, Any], certificate: dict[str, Any]) -> list[tuple[str, object]]:
+    """The report on a fit, for reading."""
+    name = f"{model['estimator']}, {model['kernel']} kernel"
+    machines = f"{model['machines']:,} machines, " * (model["machines"] > 1)
+    status = "{status}: KKT violation {kkt_violation:.1e} (tol {tol:.2g})"
+    bounds = "primal {primal:.8g}, dual {dual:.8g}, relative gap {relative_gap:.1e}"
+    return [
+        ("Model", f"{name}, {parameter_text(model['parameters'])}"),
+        ("Fit", machines + "{support_vectors:,} support vectors, {seconds:.2f} s".format(**model)),
+        ("Certificate", status.format(**certificate)),
+        ("", bounds.format(**certificate)),
     ]
 
 

@@ -3,20 +3,20 @@
 import csv
 import io
 import re
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_outlier_detector, is_regressor
+import pandas as pd
+from sklearn.base import is_outlier_detector, is_regressor
 
 from qpsvm.atomic import replacing
-from qpsvm.cli.printing import note, working
-from qpsvm.cli.scoring import score_of
+from qpsvm.cli.metrics import score_of
+from qpsvm.cli.output import note, working
 from qpsvm.io.dataset import Dataset
+from qpsvm.io.frames import category_codes
 from qpsvm.io.pipelines import FilePipeline, for_files
-from qpsvm.io.ranges import RangeScaler
 
 Columns = dict[str, list[Any]]
 
@@ -34,19 +34,11 @@ def read_for(
     if target and not layout.columns:
         raise ValueError("The model has no column names. Put the target last, without --target.")
     data = pipeline[0].read(file, **options)
-    if data.format == "LIBSVM" and data.columns[-1] == 0 and layout.first_index == 1:
-        # Unless the model knows how its features were numbered, index 0 is its first.
-        pipeline = for_files(model, first_index=0)
-        data = data if pipeline[0].layout_.first_index else pipeline[0].read(file, **options)
     if target and data.target is None:
         raise ValueError(
             f"{file}: has no target {target!r}. Check the name, or leave out --target."
         )
     return pipeline, data
-
-
-def uses_range_file(pipeline: FilePipeline) -> bool:
-    return isinstance(pipeline[0], RangeScaler)
 
 
 def predictions(
@@ -59,12 +51,14 @@ def predictions(
     if estimator is not pipeline[-1] and data.format != "LIBSVM":
         unseen = np.count_nonzero(abs(Z[:, pipeline[0].n_features_out_ :]).sum(axis=1))
         note(f"Warning: {unseen:,} of {data.n_rows:,} rows have values that training never saw.")
-    layout = data.layout if is_classifier(estimator) else replace(data.layout, labels=[])
+    layout = data.layout
     labels = layout.spell(getattr(estimator, "classes_", []))
     extra: Columns = {}
     with working("predicting"):
         predicted = estimator.predict(Z)
-        if decision_values and not is_regressor(estimator):
+        if decision_values and is_regressor(estimator):
+            note("Note: --decision-values adds nothing, as a regression's prediction is f(x).")
+        elif decision_values:
             names, values = _decisions(estimator, Z, labels)
             extra |= zip(names, values.T.tolist(), strict=True)
         if probabilities:
@@ -72,12 +66,13 @@ def predictions(
             predicted = estimator.classes_[values.argmax(axis=1)]
             extra |= zip((f"probability {c}" for c in labels), values.T.tolist(), strict=True)
     shown = layout.spell(predicted) if labels else predicted.tolist()
+    columns = {"prediction": shown} | extra
     truth: Any = data.target
     if truth is None or (is_outlier_detector(estimator) and not set(truth.tolist()) <= {-1, 1}):
-        score = None
-    else:
-        score = score_of(layout.spell(truth) if labels else truth, shown, is_regressor(estimator))
-    return {"prediction": shown} | extra, score
+        return columns, None
+    if labels:  # A model from Python has its labels as pandas read them: True for TRUE.
+        truth, shown = (category_codes(pd.Series(y), labels) for y in (layout.spell(truth), shown))
+    return columns, score_of(truth, shown, is_regressor(estimator))
 
 
 def _decisions(estimator: Any, Z: Any, labels: list[str]) -> tuple[list[str], Any]:
