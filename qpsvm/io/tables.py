@@ -127,6 +127,8 @@ def read_table_like(
                 continue  # a column left blank for the answers
         elif name == like.target:
             column.refuse_empty_cells()
+        if {cell.lower() for cell in column.cells} <= {"true", "false"}:  # pandas' 1 and 0
+            column.values = np.array([float(cell.lower() == "true") for cell in column.cells])
         values[name] = column.text() if name in text else column.numbers()
     return _dataset(values, features, like.target, frame, like, kind, notes)
 

@@ -79,7 +79,7 @@ def test_columns_are_matched_however_pandas_names_them(run, header):
 
 
 @pytest.mark.parametrize(
-    "cells", [["a", "", "b"], ["a", "None"], ["TRUE", "false", ""], [" a", " b"]]
+    "cells", [["a", "", "b"], ["a", "None"], ["TRUE", "false", ""], ["TRUE", "FALSE"], [" a", " b"]]
 )
 def test_a_model_fitted_on_a_data_frame_reads_its_file(run, cells):
     write_table(cells)
