@@ -6,7 +6,7 @@ It works in extended precision, from each variant's textbook definition.
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import linprog, nnls
 from scipy.sparse import csr_array
 
 import qpsvm
@@ -203,3 +203,18 @@ def has_no_margin(case):
         options={"time_limit": 30, "presolve": False},
     )
     return found.success
+
+
+def is_beyond_float64(case, tol):
+    """Whether a hard margin's multipliers are so large that rounding them can move f by tol / 10.
+
+    If the classes' hulls are d apart, the multipliers add up to 4 / d^2.
+    """
+    X, y = case.X[case.u > 0].astype(np.longdouble), case.y[case.u > 0]
+    K = kernel_values(case.kernel, X)
+    eigenvalues, vectors = np.linalg.eigh(K.astype(float))
+    features = vectors * np.sqrt(np.maximum(eigenvalues, 0))
+    system = np.vstack((features.T * y, y < 0, y > 0))
+    weights = nnls(system, np.r_[0 * y, 1, 1], maxiter=100 * len(system))[0]
+    signed = y * weights / np.where(y > 0, weights[y > 0].sum(), weights[y < 0].sum())
+    return signed @ K @ signed <= 40 * EPS * np.abs(K).max() / tol

@@ -21,7 +21,15 @@ import warnings
 from collections import Counter, defaultdict
 
 import numpy as np
-from independent import VARIANTS, Case, audit, has_no_margin, kernel_values, proves_overlap
+from independent import (
+    VARIANTS,
+    Case,
+    audit,
+    has_no_margin,
+    is_beyond_float64,
+    kernel_values,
+    proves_overlap,
+)
 
 import qpsvm
 from qpsvm.solvers import NAMES, get_solver
@@ -108,7 +116,7 @@ def draw(seed, solver=None):
     return Case(variant, X, y, kernel, u, C, min(nu, 1), epsilon, sparse, traits), solver, options
 
 
-def judge_error(case, error):
+def judge_error(case, error, tol):
     """The outcome of a solve that raised."""
     indefinite = isinstance(case.kernel, qpsvm.Sigmoid)
     indefinite = indefinite and np.linalg.eigvalsh(kernel_values(case.kernel, case.X))[0] < 0
@@ -118,6 +126,8 @@ def judge_error(case, error):
         confirmed = indefinite
     elif isinstance(error, ValueError) and "Raise nu" in str(error):
         confirmed = indefinite or has_no_margin(case)
+    elif isinstance(error, ValueError) and "Raise gamma" in str(error):
+        confirmed = case.variant == "hard" and is_beyond_float64(case, tol)
     else:
         gave_up = isinstance(error, qpsvm.SolverError | qpsvm.UnsupportedError)
         return "gave up" if gave_up else "crash"
@@ -146,12 +156,13 @@ def run(seed, seconds, solver=None):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
-            solution = case.problem().solve(solver, time_limit=seconds, **options)
+            limit = seconds if get_solver(solver).takes("time_limit") else None
+            solution = case.problem().solve(solver, time_limit=limit, **options)
             if not np.isfinite(solution.decision_function(case.X)).all():
                 raise ArithmeticError("The decision values are not finite.")
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        outcome = judge_error(case, error)
+        outcome = judge_error(case, error, options["tol"])
         detail = f"{error!r:.200} in {frame.name}, line {frame.lineno}"
     else:
         outcome, detail = judge_solution(case, solution, options["tol"])

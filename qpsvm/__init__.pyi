@@ -21,6 +21,7 @@ from .io.pipelines import FilePipeline as FilePipeline
 from .io.preprocessing import Preprocessor as Preprocessor
 from .io.reading import read_data as read_data
 from .kernels import RBF as RBF
+from .kernels import Custom as Custom
 from .kernels import Kernel as Kernel
 from .kernels import Linear as Linear
 from .kernels import Polynomial as Polynomial
@@ -48,8 +49,8 @@ from .solvers.platt import Platt as Platt
 from .solvers.smo import SMO as SMO
 from .studies.comparison import Comparison as Comparison
 from .studies.comparison import compare as compare
-from .studies.leaving_out import LeaveOneOut as LeaveOneOut
-from .studies.leaving_out import leave_one_out as leave_one_out
+from .studies.leave_one_out import LeaveOneOut as LeaveOneOut
+from .studies.leave_one_out import leave_one_out as leave_one_out
 from .studies.path import RegularisationPath as RegularisationPath
 from .studies.path import regularisation_path as regularisation_path
 from .studies.scaling import ScalingStudy as ScalingStudy

@@ -14,7 +14,7 @@ Matrix: TypeAlias = Any
 """A dense NumPy array or a SciPy CSR array."""
 
 Data: TypeAlias = Any
-"""The rows a kernel compares: a `Matrix` or, for a callable kernel, a list of any objects."""
+"""The rows a kernel compares: a `Matrix` or, for a callable kernel, any collection of objects."""
 
 
 def totals(index: Indices, values: Floats, length: int = 0) -> Floats:

@@ -17,8 +17,8 @@ class NotSeparableError(ValueError):
 
     def __init__(self, weights: Floats) -> None:
         super().__init__(
-            "The classes are not separable with this kernel: their convex hulls share a point "
-            "(see .weights). Use a soft margin with a finite C."
+            "The classes are not separable with this kernel: to rounding, their convex hulls share "
+            "a point (see .weights). Use a soft margin with a finite C."
         )
         self.weights = weights
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -104,7 +104,7 @@ def _fit(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
         "model": {
             "estimator": type(estimator).__name__,
             "kernel": estimator.kernel,
-            "parameters": parameters | asdict(estimator.model_.kernel),
+            "parameters": parameters | estimator.model_.kernel.settings(),
             "machines": len(estimator.intercept_),
             "support_vectors": len(estimator.support_),
             "seconds": time.perf_counter() - started,

@@ -13,11 +13,11 @@ from qpsvm import problems
 from qpsvm.cli.options import Choices, KernelName, Task, Variant
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, NuSVC
-from qpsvm.estimators.model import plain_if_small
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.parameters import check_parameters, named_kernel
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.io.dataset import Dataset
+from qpsvm.kernels.data import plain_if_small
 
 _VARIANTS: dict[Variant, tuple[Any, Any]] = {
     Variant.SVC: (SVC, problems.SoftMargin),

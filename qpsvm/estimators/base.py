@@ -6,31 +6,37 @@ import math
 import time
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from qpsvm.arrays import Data, Floats
+from qpsvm.arrays import Data, Floats, Indices
+from qpsvm.backend.threads import limit_threads
+from qpsvm.errors import UnsupportedError
 from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.joint import joint
-from qpsvm.estimators.model import Model, assemble, plain_if_small
+from qpsvm.estimators.model import Model, assemble
 from qpsvm.estimators.parameters import check_parameters, named_kernel, resolve_gamma
-from qpsvm.estimators.solving import Run, solve_all, thread_count
+from qpsvm.estimators.prediction import choose
 from qpsvm.estimators.tasks import Machine, Tasks
+from qpsvm.estimators.training import Run, solve_all
 from qpsvm.kernels import Kernel, Linear, Precomputed
-from qpsvm.kernels.data import count, is_sparse
+from qpsvm.kernels.data import count, is_sparse, plain_if_small
 from qpsvm.kernels.gram import Gram
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.qp.run import Stop
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.base import Solver
 
+_CHECKED_ROWS = 2000  # Past this, checking Mercer's condition would cost many times the fit.
 _SCALE_IT = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
 
 
@@ -42,6 +48,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
     gamma: str | float
     coef0: float
     tol: float
+    shrinking: bool
     cache_size: float
     verbose: bool | int
     max_iter: int
@@ -58,7 +65,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        precomputed = self.kernel in ("precomputed", Precomputed())
+        precomputed = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
         tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, not precomputed
         return tags
 
@@ -72,13 +79,14 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         """
         check_parameters(self)
         run, previous = self.run(), self.__dict__.pop("model_", None)
-        X, weights, gram = self.bind(X, sample_weight)
-        tasks = self.tasks(gram, y, weights)
-        starts = None
-        if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
-            starts = previous.betas_for(tasks)
-        machines = solve_all(tasks, run, starts)
-        model = self.finish(tasks, machines, weights, run)
+        with limit_threads(self.n_jobs):
+            X, weights, gram = self.bind(X, sample_weight)
+            tasks = self.tasks(gram, y, weights)
+            starts = None
+            if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
+                starts = previous.betas_for(tasks)
+            machines = solve_all(tasks, run, starts)
+            model = self.finish(tasks, machines, weights, run)
         made_dense = is_sparse(X) and not is_sparse(gram.source)
         self.adopt(replace(model, vectors=X[model.support]) if made_dense else model)
         self.warn_if_inaccurate(machines)
@@ -100,7 +108,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def gram(self, X: Data, kernel: Kernel) -> Gram:
         """The kernel bound to X. Folds and other values of C can share it, through `take`."""
-        return Gram(kernel, X, centre=self._balanced, threads=thread_count(self.n_jobs))
+        return Gram(kernel, X, centre=self._balanced, checked_rows=_CHECKED_ROWS)
 
     @abstractmethod
     def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
@@ -108,14 +116,18 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def run(self) -> Run:
         """The settings for solving. The time limit starts now."""
+        solver = get_solver(self.solver)
+        if self.warm_start and not solver.takes("start"):
+            raise UnsupportedError(f"Solver {solver.name!r} cannot obey warm_start. Leave it out.")
         return Run(
-            get_solver(self.solver),
+            solver,
             self.tol,
             None if self.max_iter == -1 else self.max_iter,
             math.inf if self.time_limit is None else time.time() + self.time_limit,
             self.cache_size,
             self.n_jobs,
             bool(self.verbose),
+            bool(self.shrinking),
         )
 
     def finish(self, tasks: Tasks, machines: list[Machine], weights: Floats, run: Run) -> Model:
@@ -153,12 +165,8 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
             reason = f"time_limit={self.time_limit}"
         elif worst.stop is Stop.ITERATIONS and self.max_iter != -1:
             reason = f"max_iter={self.max_iter}"
-        warnings.warn(
-            f"Solver terminated early ({reason}).  {_SCALE_IT} The KKT violation is "
-            f"{worst.certificate.kkt_violation:.2g}, and {worst.certificate.tol:.2g} is allowed.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+        message = f"Solver terminated early ({reason}).  {_SCALE_IT} {worst.certificate.failure}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _rows(self, X: Any) -> Data:
         """New rows, checked against the training data."""
@@ -166,10 +174,21 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
             check_is_fitted(self)
         return read_rows(self, X, fitting=False)
 
+    def _in_blocks(self, function: Callable[[Data], Any], X: Any) -> NDArray[Any]:
+        """function(rows) for the checked rows of X, within the limit on threads."""
+        with limit_threads(self.n_jobs):
+            rows = self._rows(X)
+            return np.asarray(self.model_.in_blocks(function, rows))
+
     def _values(self, X: Any) -> Floats:
         """f(x) of a model with one machine, of shape (m,)."""
-        rows = self._rows(X)
-        return self.model_.decisions(rows, thread_count(self.n_jobs))[:, 0]
+        return self._in_blocks(lambda rows: self.model_.expansion(rows)[:, 0], X)
+
+    def _choose(self, X: Any) -> Indices:
+        """Each row's position in the classes."""
+        with limit_threads(self.n_jobs):
+            rows = self._rows(X)
+            return choose(self.model_, rows)
 
     @property
     def _gamma(self) -> float:

@@ -21,10 +21,10 @@ from qpsvm.estimators.parameters import named_kernel
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.tasks import TRIVIAL
 from qpsvm.kernels import Precomputed
-from qpsvm.kernels.data import count, dense, is_sparse, take
+from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, take
 from qpsvm.qp.certificate import Certificate
 
-_TWINS: dict[type, type[BaseSVM]] = {
+_NAMESAKES: dict[type, type[BaseSVM]] = {
     svm.SVC: SVC,
     svm.NuSVC: NuSVC,
     svm.SVR: SVR,
@@ -46,7 +46,7 @@ def certify(
     other steps transform it.
     """
     model, X = _last_step(model, X)
-    estimator = _unfitted_twin(model)
+    estimator = _unfitted_namesake(model)
     check_is_fitted(model)
     X = read_rows(estimator, X, fitting=True)
     shape = getattr(X, "shape", (count(X),))
@@ -60,6 +60,7 @@ def certify(
             "X[support_]. Pass the same rows, in the same order, with the same sample_weight."
         )
     tasks = estimator.tasks(estimator.gram(X, state.kernel), y, weights)
+    tasks.gram.mercer.fails()  # The fullest check, which a fit may have left out.
     if tasks.labels is not None and not np.array_equal(tasks.labels.classes, state.classes):
         raise ValueError(f"y has the classes {tasks.labels.classes}, the model {state.classes}.")
     parts = []
@@ -86,22 +87,20 @@ def _last_step(model: Any, X: Any) -> tuple[Any, Any]:
     return _last_step(model.steps[-1][1], X)
 
 
-def _unfitted_twin(model: Any) -> BaseSVM:
+def _unfitted_namesake(model: Any) -> BaseSVM:
     """An estimator that declares the problems that `model` was meant to solve."""
     if isinstance(model, BaseSVM):
         return clone(model)  # type: ignore[no-any-return]
-    for theirs, ours in _TWINS.items():
+    for theirs, ours in _NAMESAKES.items():
         if issubclass(type(model), theirs):
             check_is_fitted(model)
-            twin = ours()
-            twin.set_params(
-                **{k: getattr(model, k) for k in twin.get_params() if hasattr(model, k)}
-            )
+            own = ours()
+            own.set_params(**{k: getattr(model, k) for k in own.get_params() if hasattr(model, k)})
             if ours is SVC:
-                twin.class_weight = dict(zip(model.classes_, model.class_weight_, strict=True))
+                own.class_weight = dict(zip(model.classes_, model.class_weight_, strict=True))
             elif ours is NuSVC:
-                twin.class_weight = None  # LIBSVM's nu-SVC ignores them.
-            return twin
+                own.class_weight = None  # LIBSVM's nu-SVC ignores them.
+            return own
     raise UnsupportedError(
         "certify takes a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, perhaps in a pipeline or "
         f"a search, not {type(model).__name__}."
@@ -129,7 +128,7 @@ def _state_of(model: Any, X: Data, weights: Floats) -> Model:
 
 def _holds(X: Data, state: Model) -> bool:
     """Whether the support vectors are the rows of X that the model says they are."""
-    if isinstance(X, list) or len(state.support) == 0:
+    if not is_matrix(X) or len(state.support) == 0:
         return True
     rows, vectors = X[state.support], state.vectors
     if is_sparse(rows) and is_sparse(vectors):

@@ -16,12 +16,12 @@ from sklearn.utils.metaestimators import available_if
 
 from qpsvm.arrays import Data, Floats
 from qpsvm.estimators.base import BaseSVM
-from qpsvm.estimators.deciding import choose, demote_absent
 from qpsvm.estimators.inputs import read_labels
 from qpsvm.estimators.model import Model, assemble
+from qpsvm.estimators.prediction import demote_absent
 from qpsvm.estimators.probability import calibrate, probabilities
-from qpsvm.estimators.solving import Run, thread_count
 from qpsvm.estimators.tasks import Declare, Labels, Machine, Scheme, Tasks, class_tasks
+from qpsvm.estimators.training import Run
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import HardMargin, NuMargin, SoftMargin
 from qpsvm.solvers.base import Solver
@@ -89,10 +89,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         With `decision_function_shape="ovo"`, a one-vs-one model gives shape (m, k (k - 1) / 2):
         a column for each pair (0, 1), (0, 2), ..., positive for the pair's first class.
         """
-        rows, model = self._rows(X), self.model_
 
-        def block(Z: Data, threads: int) -> Floats:
-            decisions = model.decisions(Z, threads)
+        def block(Z: Data) -> Floats:
+            model = self.model_
+            decisions = model.expansion(Z)
             if model.scheme == "single":
                 return decisions[:, 0]
             if model.scheme == "ovr":
@@ -100,7 +100,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             by_class = self.decision_function_shape == "ovr"
             return model.pairs.scores(decisions) if by_class else decisions
 
-        return np.asarray(model.in_blocks(block, rows, thread_count(self.n_jobs)))
+        return self._in_blocks(block, X)
 
     def predict(self, X: Any) -> Any:
         """Labels of shape (m,). Tied votes go to the first class, unless `break_ties` is set."""
@@ -109,8 +109,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
                 raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
             if self.model_.scheme == "ovo":
                 return self.classes_.take(self.decision_function(X).argmax(axis=1))
-        rows = self._rows(X)
-        return self.classes_.take(choose(self.model_, rows, thread_count(self.n_jobs)))
+        chosen = self._choose(X)
+        return self.classes_.take(chosen)
 
     def _has_probability(self) -> bool:
         if not _wants_probability(self):
@@ -120,16 +120,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """P(class | x), of shape (m, k), from sigmoids fitted to cross-validated values of f."""
-        rows, model = self._rows(X), self.model_
-        if model.sigmoids is None:
+        if hasattr(self, "model_") and self.model_.sigmoids is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-
-        def block(Z: Data, threads: int) -> Floats:
-            return probabilities(model, model.decisions(Z, threads))
-
-        return np.asarray(model.in_blocks(block, rows, thread_count(self.n_jobs)))
+        return self._in_blocks(lambda Z: probabilities(self.model_, self.model_.expansion(Z)), X)
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:

@@ -7,9 +7,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from qpsvm.arrays import Data, Floats, Indices
-from qpsvm.estimators.model import is_built_in
-from qpsvm.kernels import as_kernel
 from qpsvm.kernels.data import as_matrix, is_sparse
+from qpsvm.kernels.functions import as_kernel, is_built_in
 from qpsvm.problems.checks import as_numbers, as_weights
 
 
@@ -21,7 +20,7 @@ def read_rows(estimator: Any, X: Any, fitting: bool) -> Data:
             raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
     if not isinstance(estimator.kernel, str):
         rows = as_kernel(estimator.kernel).accept(X)
-        if not isinstance(rows, list):
+        if getattr(rows, "ndim", 1) == 2:
             validate_data(estimator, X, reset=fitting, skip_check_array=True)
         elif fitting:
             vars(estimator).pop("n_features_in_", None)

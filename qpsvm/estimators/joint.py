@@ -1,5 +1,6 @@
 """One certificate for all the machines of a multiclass model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,10 @@ class JointCertificate(Certificate):
     parts: tuple[Certificate, ...]
     """One a machine, in the order of `intercept_`."""
 
+    @property
+    def failure(self) -> str:
+        return next((part.failure for part in self.parts if part.failure), "")
+
     def _rows(self) -> list[tuple[str, object]]:
         return [*super()._rows()[:-1], ("parts", len(self.parts))]
 
@@ -30,5 +35,6 @@ def joint(parts: Sequence[Certificate]) -> Certificate:
     values = {name: sum(getattr(part, name) for part in parts) for name in _SUMMED}
     values |= {name: max(getattr(part, name) for part in parts) for name in _LARGEST}
     status = max((part.status for part in parts), key=list(Status).index)
-    mercer = max((part.mercer for part in parts), key=["theory", "matrix", "sample", "no"].index)
+    # Machines share one matrix, but one that had nothing to solve says "theory".
+    mercer = max(parts, key=lambda part: (math.isnan(part.gap), part.mercer != "theory")).mercer
     return JointCertificate(status=status, mercer=mercer, parts=tuple(parts), **values)

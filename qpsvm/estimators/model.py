@@ -1,41 +1,26 @@
-"""Everything that a fit leaves behind, as plain arrays, and the decision values that they give."""
+"""Everything that a fit leaves behind, as plain arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from qpsvm.arrays import Data, Floats, Indices, Mask, Precision
-from qpsvm.estimators.pairs import Pairs, pairs_of
+from qpsvm.arrays import Data, Floats, Indices, Mask
+from qpsvm.backend import costs
+from qpsvm.backend.threads import spread, thread_count
+from qpsvm.estimators.pairs import PairExpansion, Pairs, pairs_of
 from qpsvm.estimators.tasks import Machine, Scheme, Tasks
-from qpsvm.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
-from qpsvm.kernels.data import as_csr, count, dense, is_sparse
-from qpsvm.kernels.evaluators import Evaluator
+from qpsvm.kernels.data import count, take
 from qpsvm.kernels.expansion import Expansion
-from qpsvm.kernels.threads import spread
-from qpsvm.kernels.vectorised import Side, VectorEvaluator, evaluator_for
+from qpsvm.kernels.functions import Kernel, is_built_in
 from qpsvm.qp.certificate import Certificate
 
 _BLOCK_SUMS = 1 << 22  # One-vs-one has k (k - 1) sums a row, so rows are taken in blocks.
-_SMALL_MATRIX = 50_000  # Entries.
-_FEW_ROWS = 2  # Up to here, packing the support vectors for the fast loop is not repaid.
-_FEW_VALUES = 4000  # Nor is preparing the rows, for this many kernel values.
-
-
-def is_built_in(kernel: Kernel) -> bool:
-    """Whether evaluating the kernel runs none of the user's code."""
-    return type(kernel) in (Linear, Polynomial, RBF, Sigmoid, Precomputed)
-
-
-def plain_if_small(X: Data) -> Data:
-    """A small sparse matrix as an array: it is quicker, and storage then changes no digit."""
-    return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] < _SMALL_MATRIX else X
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +36,7 @@ class Model:
     support: Indices
     """The support vectors' training rows, grouped by class [support_]."""
     vectors: Data
-    """Those rows, dense, CSR or a list; for `Precomputed`, their column numbers."""
+    """Those rows, in the container that they came in; for `Precomputed`, their column numbers."""
     counts: Indices
     """Support vectors in each class, or a single total [n_support_]."""
     coefficients: Floats
@@ -82,12 +67,7 @@ class Model:
         """Each machine's weight on each support vector: CSR, of shape (machines, vectors)."""
         if self.scheme != "ovo":
             return csr_array(self.coefficients)
-        seat, vector = self.coefficients.nonzero()
-        owner = np.repeat(np.arange(len(self.counts)), self.counts)[vector]
-        return csr_array(
-            (self.coefficients[seat, vector], (self.pairs.at_seat[owner, seat], vector)),
-            shape=(len(self.intercepts), len(self.support)),
-        )
+        return self.pairs.by_pair(self.coefficients, self.counts)
 
     def betas_for(self, tasks: Tasks) -> list[Floats]:
         """Each machine's beta over its task's rows."""
@@ -102,80 +82,27 @@ class Model:
         return found
 
     @cached_property
-    def sizes(self) -> Floats:
-        """sum|beta| for each machine."""
-        sums = np.concatenate([np.abs(weights).sum(axis=1) for _, weights in self._terms])
-        return self.pairs.join(sums[None])[0] if self.scheme == "ovo" else sums
+    def expansion(self) -> Expansion:
+        """Maps rows that the kernel has accepted to f, of shape (m, machines)."""
+        parts = self.kernel, self.vectors, self.coefficients, self.intercepts, self.w
+        return PairExpansion(self.counts, *parts) if self.scheme == "ovo" else Expansion(*parts)
 
-    @cached_property
-    def _expansion(self) -> Expansion:
-        vectors = plain_if_small(self.vectors) if is_built_in(self.kernel) else self.vectors
-        return Expansion(self.kernel, vectors)
-
-    @cached_property
-    def _terms(self) -> list[tuple[Indices, Floats]]:
-        """In one-vs-one a term is a class, so that each kernel value serves all of its pairs."""
-        edges = [0, *np.cumsum(self.counts)] if self.scheme == "ovo" else [0, len(self.support)]
-        return [(np.arange(a, b), self.coefficients[:, a:b]) for a, b in pairwise(edges)]
-
-    def decisions(self, Z: Data, threads: int) -> Floats:
-        """f(z) in float64, of shape (m, machines), for rows that the kernel has accepted."""
-        return self.estimate(Z, np.float64, threads)[0]
-
-    def estimate(self, Z: Data, precision: Precision, threads: int) -> tuple[Floats, Floats | None]:
-        """f(z), and errors e such that row i is within e[i] `sizes`; None if it is float64."""
-        errors = None
-        if self.w is not None:
-            sums = np.asarray(Z @ self._normals)
-        elif (K := self._few_values(Z)) is not None:
-            sums = (self.betas @ K.T).T if self.scheme == "ovo" else K @ self.coefficients.T
-        else:
-            sums, errors = self._expansion.sums(Z, self._terms, precision, threads)
-            sums = self.pairs.join(sums) if self.scheme == "ovo" else sums
-        sums += self.intercepts
-        return sums, errors if errors is not None and errors.any() else None
-
-    @cached_property
-    def _normals(self) -> Floats:
-        assert self.w is not None
-        return np.ascontiguousarray(self.w.T)
-
-    @cached_property
-    def _evaluator(self) -> Evaluator:
-        return evaluator_for(self.kernel, self.vectors)
-
-    def _few_values(self, Z: Data) -> Floats | None:
-        """K(Z, vectors) for a few rows, by the route with the least setting up; otherwise None."""
-        m, n = count(Z), len(self.support)
-        if not is_built_in(self.kernel) or n == 0 or (m > _FEW_ROWS and m * n > _FEW_VALUES):
-            return None
-        if isinstance(self.kernel, Precomputed):
-            return np.asarray(Z[:, self.vectors])
-        if not is_sparse(vectors := self._expansion.vectors):
-            return self.kernel.matrix(dense(Z), vectors)
-        if not isinstance(own := self._evaluator, VectorEvaluator):
-            return None
-        # K is symmetric, so the sides can swap: Z is packed, and the support vectors stream past.
-        K = np.empty((n, m))
-        rows = Side(self.kernel, as_csr(Z) if own.sparse else dense(Z), own.right.origin)
-        VectorEvaluator(self.kernel, rows, own.right).fill(np.arange(n), np.arange(m), K, 1)
-        return K.T
-
-    def in_blocks(self, function: Callable[[Data, int], Any], Z: Data, threads: int) -> Any:
-        """function(Z, threads), an array with a row for each row, with bounded memory for pairs."""
+    def in_blocks(self, function: Callable[[Data], Any], Z: Data) -> Any:
+        """function(Z), an array with a row for each row, with bounded memory for pairs."""
         if self.scheme != "ovo":
-            return function(Z, threads)
+            return function(Z)
         m, width = count(Z), 2 * len(self.intercepts)
-        seconds = 2e-9 * m * (width + len(self.support))
-        threads = threads if is_built_in(self.kernel) and seconds > 2e-3 and m > 64 else 1
+        seconds = costs.GATHER * m * (width + len(self.support))
+        shares = is_built_in(self.kernel) and seconds > 2 * costs.WORKING_SET and m > 64
+        threads = thread_count() if shares else 1
         blocks = min(m, threads * (1 + m * width // (threads * _BLOCK_SUMS)))
         if blocks <= 1:
-            return function(Z, threads)
+            return function(Z)
         parts: list[Any] = [None] * blocks
 
         def work(first: int, last: int) -> None:
             for i in range(first, last):
-                parts[i] = function(Z[m * i // blocks : m * (i + 1) // blocks], 1)
+                parts[i] = function(take(Z, slice(m * i // blocks, m * (i + 1) // blocks)))
 
         spread(work, blocks, seconds, threads)
         return np.concatenate(parts)
@@ -214,7 +141,7 @@ def assemble(tasks: Tasks, machines: list[Machine]) -> Model:
         gram.kernel,
         (len(gram), *getattr(gram.source, "shape", ())[1:]),
         support,
-        gram.index[support] if isinstance(gram.kernel, Precomputed) else gram.data(support),
+        gram.vectors(support),
         counts,
         coefficients,
         intercepts,

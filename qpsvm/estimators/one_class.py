@@ -9,9 +9,7 @@ from sklearn.base import OutlierMixin
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.estimators.base import BaseSVM
-from qpsvm.estimators.deciding import choose
 from qpsvm.estimators.model import Model
-from qpsvm.estimators.solving import thread_count
 from qpsvm.estimators.tasks import Tasks, single_task
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems.one_class import ClosedRegion
@@ -70,5 +68,4 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Indices:
         """+1 where f(x) > 0 and otherwise -1, of shape (m,)."""
-        rows = self._rows(X)
-        return 2 * choose(self.model_, rows, thread_count(self.n_jobs)) - 1
+        return 2 * self._choose(X) - 1

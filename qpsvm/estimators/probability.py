@@ -9,8 +9,8 @@ from scipy.special import expit
 from qpsvm.arrays import Floats
 from qpsvm.estimators.model import Model
 from qpsvm.estimators.pairs import Pairs
-from qpsvm.estimators.solving import Run, for_each
 from qpsvm.estimators.tasks import Machine, Task, Tasks
+from qpsvm.estimators.training import Run, for_each
 from qpsvm.problems import NuMargin, SoftMargin
 
 _FOLDS = 5
@@ -43,8 +43,8 @@ def _calibrate(task: Task, machine: Machine, run: Run, sample_weight: Floats, se
             if not kept[side].any():  # A class's only row cannot be held out.
                 kept[side] = True
         part = replace(task, rows=task.rows[kept], targets=task.targets[kept])
-        solution = run.solve(part.problem(run.threads), beta[kept])
-        gram = task.gram.take(task.rows, run.threads)
+        solution = run.solve(part.problem(), beta[kept])
+        gram = task.gram.take(task.rows)
         if gram.is_linear:
             decisions[held] = gram.data(held) @ solution.w + solution.intercept
         else:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Mask
+from qpsvm.kernels.cache import CachedGram
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import Problem, Solution
 from qpsvm.qp.certificate import Certificate, Status
@@ -42,12 +43,14 @@ class Task:
     pair: tuple[int, int] | None = None
     """In one-vs-one, the two classes. The rows of the first come first."""
 
-    def problem(self, threads: int | None = None, K: Floats | None = None) -> Problem:
+    def problem(self, K: Floats | None = None) -> Problem:
         """The problem, reading its kernel matrix from K if that is given."""
-        view = self.gram.take(self.rows, threads)
+        view = self.gram.take(self.rows)
         targets = () if self.targets is None else (self.targets,)
         return self.declare(
-            view if K is None else view.stored(K), *targets, sample_weight=self.weights[self.rows]
+            view if K is None else CachedGram.whole(view, K),
+            *targets,
+            sample_weight=self.weights[self.rows],
         )
 
 

@@ -17,7 +17,6 @@ from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, BaseSVC, NuSVC
 from qpsvm.estimators.model import Model
 from qpsvm.estimators.pairs import Pairs
-from qpsvm.estimators.solving import thread_count
 
 _SUREST = 1e-7
 _TOLERANCE = 0.005  # Divided by the number of classes.
@@ -39,27 +38,27 @@ class _Imported(BaseSVC):
         """Labels of shape (m,). Tied votes go to the file's first, unless `break_ties` is set."""
         if self.break_ties or not hasattr(self, "label_order_"):
             return super().predict(X)
-        rows, model, order = self._rows(X), self.model_, self.label_order_
+        model, order = self.model_, self.label_order_
 
-        def block(Z: Data, threads: int) -> Any:
-            return model.pairs.votes(model.decisions(Z, threads) > 0)[:, order].argmax(axis=1)
+        def block(Z: Data) -> Any:
+            return model.pairs.votes(model.expansion(Z) > 0)[:, order].argmax(axis=1)
 
-        return self.classes_[order][model.in_blocks(block, rows, thread_count(self.n_jobs))]
+        return self.classes_[order][self._in_blocks(block, X)]
 
     @available_if(BaseSVC._has_probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """P(class | x), of shape (m, k). LIBSVM stops coupling early, and so does this."""
-        rows, model = self._rows(X), self.model_
+        model = self.model_
         if model.sigmoids is None or model.scheme != "ovo" or model.certificates:  # Fitted anew.
             return np.asarray(super().predict_proba(X))
         A, B = model.sigmoids.T
         order = getattr(self, "label_order_", np.arange(len(model.classes)))
 
-        def block(Z: Data, threads: int) -> Floats:
-            r = expit(-(A * model.decisions(Z, threads) + B))
+        def block(Z: Data) -> Floats:
+            r = expit(-(A * model.expansion(Z) + B))
             return _couple(r.clip(_SUREST, 1 - _SUREST), model.pairs, order)
 
-        return np.asarray(model.in_blocks(block, rows, thread_count(self.n_jobs)))
+        return self._in_blocks(block, X)
 
 
 class ImportedSVC(_Imported, SVC):

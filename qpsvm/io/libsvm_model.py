@@ -5,7 +5,7 @@ Its machines are sum(coefficient K) - rho, positive for the first label of each 
 
 import io
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -184,7 +184,7 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
     header: dict[str, Any] = {
         "svm_type": next(name for name, kind in _TYPES.items() if isinstance(estimator, kind)),
         "kernel_type": names[type(kernel)],
-        **{name: int(v) if name == "degree" else v for name, v in asdict(kernel).items()},
+        **{name: int(v) if name == "degree" else v for name, v in kernel.settings().items()},
         "nr_class": 2 if model.classes is None else len(model.classes),
         "total_sv": len(order),
         "rho": -model.intercepts,

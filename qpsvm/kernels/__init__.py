@@ -2,6 +2,7 @@
 
 from qpsvm.kernels.functions import (
     RBF,
+    Custom,
     Kernel,
     Linear,
     Polynomial,
@@ -10,4 +11,4 @@ from qpsvm.kernels.functions import (
     as_kernel,
 )
 
-__all__ = ["RBF", "Kernel", "Linear", "Polynomial", "Precomputed", "Sigmoid", "as_kernel"]
+__all__ = ["RBF", "Custom", "Kernel", "Linear", "Polynomial", "Precomputed", "Sigmoid", "as_kernel"]

@@ -1,4 +1,4 @@
-"""Checking and handling rows of data: dense, sparse, or a list of arbitrary objects."""
+"""Checking and handling rows of data: dense, sparse, or any collection of objects."""
 
 import math
 from typing import Any
@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices, Matrix
-from qpsvm.kernels.threads import spread
+from qpsvm.backend import costs
+from qpsvm.backend.threads import spread
+
+_SMALL_MATRIX = 50_000  # Entries.
 
 
 def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")
+
+
+def is_matrix(X: Data) -> bool:
+    """Whether accepted rows are a table of numbers."""
+    return is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == float)
 
 
 def dense(X: Any) -> Floats:
@@ -23,13 +31,46 @@ def count(X: Data) -> int:
     return len(X) if isinstance(X, list) else int(X.shape[0])
 
 
-def take(X: Data, rows: Indices) -> Data:
-    return [X[row] for row in rows] if isinstance(X, list) else X[rows]
+def take(X: Data, rows: Indices | slice) -> Data:
+    """These rows, in a container of the same kind."""
+    if isinstance(X, list) and not isinstance(rows, slice):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def plain_if_small(X: Data) -> Data:
+    """A small sparse matrix as an array: it is quicker, and storage then changes no digit."""
+    return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] < _SMALL_MATRIX else X
 
 
 def squared_norms(X: Matrix) -> Floats:
     """|x_i|^2 for each row."""
     return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def squared_distances(X: Matrix, Z: Matrix, large: float) -> Floats:
+    """|x_i - z_j|^2, of shape (n, m), with an error of about 1e-16 `large` at most, or relative.
+
+    Sparse rows take |x|^2 + |z|^2 - 2 x.z, which cancels for close rows far from the origin. So
+    their fullest columns of large values are subtracted directly, and then any rows still in doubt.
+    """
+    from scipy.spatial.distance import cdist
+
+    if not (is_sparse(X) or is_sparse(Z)):
+        return np.asarray(cdist(X, Z, "sqeuclidean"))
+    X, Z, direct = as_csr(X), as_csr(Z), 0.0
+    columns, counts = np.unique(X.indices[X.data**2 > large / 64], return_counts=True)
+    if len(columns := columns[np.argsort(-counts)[:32]]):
+        direct = cdist(X[:, columns].toarray(), Z[:, columns].toarray(), "sqeuclidean")
+        X, Z = X.copy(), Z.copy()
+        for rows in X, Z:
+            rows.data[np.isin(rows.indices, columns)] = 0.0
+            rows.eliminate_zeros()
+    sizes = squared_norms(X)[:, None] + squared_norms(Z)
+    distances = sizes - 2 * dense(X @ Z.T)
+    i, j = np.nonzero((distances < 1e-4 * sizes) & (sizes > large))
+    distances[i, j] = squared_norms(X[i] - Z[j])
+    return np.asarray(np.maximum(distances, 0) + direct)
 
 
 def originals(X: Matrix, rows: Indices) -> Indices:
@@ -48,17 +89,26 @@ def originals(X: Matrix, rows: Indices) -> Indices:
     return original
 
 
-def middle(X: Matrix) -> Floats | None:
-    """A point amid the rows, if there is one from which they are no less sparse."""
+def middle(X: Matrix, robust: bool = False) -> Floats | None:
+    """A point amid the rows: a sample's mean or, if `robust`, its median.
+
+    Sparse rows get the median, which is zero in mostly empty columns; and None unless it accounts
+    for most of their length, as a column of years does.
+    """
     n, d = X.shape
     if n == 0:
         return None
+    step = 1 + n // 1000
     if not is_sparse(X):
-        sample = X[:: 1 + n // 1000]
-        return np.asarray(np.add.reduce(sample) / len(sample))
-    if np.diff(X.indptr).min() == 0 or not (full := np.bincount(X.indices, minlength=d) == n).any():
+        sample = X[::step]
+        return np.median(sample, axis=0) if robust else np.add.reduce(sample) / len(sample)
+    sample = X[::step] if step > 1 else X
+    columns, counts = np.unique(sample.indices, return_counts=True)
+    if not len(columns := columns[2 * counts > sample.shape[0]]):
         return None
-    return np.where(full, np.bincount(X.indices, X.data, d) / n, 0.0)
+    point = np.zeros(d)
+    point[columns] = np.median(sample[:, columns].toarray(), axis=0)
+    return point if point @ point > 0.8 * np.median(squared_norms(sample)) else None
 
 
 def minus(X: Matrix, point: Floats) -> Matrix:
@@ -93,7 +143,7 @@ def as_matrix(X: Any) -> Matrix:
 
 
 def as_collection(X: Any) -> Data:
-    """X as a matrix if it is a table of numbers, and otherwise as a list of its items."""
+    """A table of numbers as a matrix; another array or DataFrame as it is; the rest as a list."""
     if hasattr(X, "shape"):
         table = X if is_sparse(X) else np.asarray(X)
     elif all(hasattr(row, "__len__") and not isinstance(row, str | bytes) for row in X):
@@ -102,15 +152,14 @@ def as_collection(X: Any) -> Data:
         table = None
     if table is not None and table.ndim == 2 and table.dtype.kind in "biuf":
         return as_matrix(table)
-    return list(table if hasattr(X, "shape") else X)  # type: ignore[arg-type]
+    return X if hasattr(X, "shape") else list(X)
 
 
 def _check_finite(X: Matrix) -> None:
     values = X.data if is_sparse(X) else X.ravel()
     sums: list[float] = []
-    spread(
-        lambda a, b: sums.append(np.einsum("i->", values[a:b])), len(values), 5e-11 * len(values)
-    )
+    seconds = costs.STREAM * len(values) / 2
+    spread(lambda a, b: sums.append(np.einsum("i->", values[a:b])), len(values), seconds)
     if math.isfinite(sum(map(float, sums))):
         return
     bad = np.flatnonzero(~np.isfinite(values))
@@ -131,7 +180,7 @@ def best_storage(X: Matrix) -> Matrix:
     if is_sparse(X):
         return X.toarray() if X.nnz > 0.6 * n * d else X
     sample = X[:: max(1, n // 256)]
-    if d < 24 or X.size < 50_000 or np.count_nonzero(sample) > 0.4 * sample.size:
+    if d < 24 or X.size < _SMALL_MATRIX or np.count_nonzero(sample) > 0.4 * sample.size:
         return X
     return as_csr(X)
 

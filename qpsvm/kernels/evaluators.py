@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from qpsvm.arrays import Data, Floats, Indices, Precision
+from qpsvm.arrays import Data, Floats, Indices, Matrix, Precision
+from qpsvm.backend import costs
+from qpsvm.backend.matrices import gather, weigh_rows
 from qpsvm.kernels.data import count, take
 from qpsvm.kernels.functions import Kernel
-from qpsvm.kernels.stored import gather, sum_rows
 
 _BLOCK = 512  # Rows and columns in one call of a kernel function.
 
@@ -22,19 +23,21 @@ class Evaluator(ABC):
     """
 
     seconds_per_value: float
-    """A rough cost on one core, for choosing between strategies."""
+    """From the cost model."""
+    origin: Floats | None = None
+    """The point that was subtracted from every row, if any."""
 
     @abstractmethod
-    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
         """out[i, j] = K[rows[i], columns[j]]"""
 
-    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats) -> None:
         """out[j, i] = K[rows[i], columns[j]], for a symmetric K and few columns."""
-        self.fill(columns, rows, out, threads)
+        self.fill(columns, rows, out)
 
     @abstractmethod
     def product(
-        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
         """K[rows, columns] @ weights.T, in float64, for weights of shape (k, len(columns))."""
 
@@ -43,20 +46,42 @@ class Evaluator(ABC):
     def diagonal(self) -> Floats:
         """K(right_j, right_j)"""
 
-    def rounding(self, precision: Precision) -> Floats:
-        """For each left row, a bound on the error in one of its values; inf if unusable."""
+    def rounding(self, precision: Precision) -> Floats | float:
+        """A bound on the error in one value, for each left row or for all; inf if unusable."""
+        if precision is np.float32:
+            return np.inf
         sizes = np.sqrt(np.abs(self.diagonal))
-        error = 8 * np.finfo(float).eps * sizes * sizes.max()
-        return error if precision is np.float64 else np.full(len(sizes), np.inf)
+        return np.asarray(8 * np.finfo(float).eps * sizes * sizes.max())
+
+    def against(self, Z: Data) -> Evaluator:
+        """The evaluator of K(z_i, right_j) for new rows Z."""
+        raise NotImplementedError
+
+    def few_rows(self, Z: Data) -> Floats:
+        """K(Z, right) in float64, for so few new rows that setting up is most of the cost."""
+        out = np.empty((count(Z), len(self.diagonal)))
+        self.against(Z).fill(np.arange(len(out)), np.arange(out.shape[1]), out)
+        return out
+
+    def features(self, rows: Indices) -> Matrix:
+        """For the linear kernel, these rows of the X with K = X X'."""
+        raise NotImplementedError
+
+    def originals(self, rows: Indices) -> Indices:
+        """For each of the rows, the position of one that stands for all known to equal it."""
+        return np.arange(len(rows))
 
 
 class FunctionEvaluator(Evaluator):
     """Calls any kernel's `matrix` on blocks of rows, from one thread."""
 
-    seconds_per_value = 2e-8
+    seconds_per_value = costs.PYTHON_KERNEL
 
     def __init__(self, kernel: Kernel, right: Data, left: Data = None) -> None:
         self.kernel, self.right, self.left = kernel, right, right if left is None else left
+
+    def against(self, Z: Data) -> Evaluator:
+        return FunctionEvaluator(self.kernel, self.right, Z)
 
     def _block(self, rows: Indices, columns: Indices) -> Floats:
         values = self.kernel.matrix(take(self.left, rows), take(self.right, columns))
@@ -64,13 +89,13 @@ class FunctionEvaluator(Evaluator):
             raise ValueError("The kernel returned NaN or infinity. Scale the features.")
         return values
 
-    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
         for i in _blocks(len(rows)):
             for j in _blocks(len(columns)):
                 out[i, j] = self._block(rows[i], columns[j])
 
     def product(
-        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
         sums = np.zeros((len(rows), len(weights)))
         for i in _blocks(len(rows)):
@@ -87,24 +112,20 @@ class FunctionEvaluator(Evaluator):
 
 
 class MatrixEvaluator(Evaluator):
-    """Reads a stored symmetric matrix."""
+    """Reads a precomputed symmetric matrix."""
 
-    seconds_per_value = 1e-9
+    seconds_per_value = costs.GATHER / 2  # Some reads are of whole rows.
 
     def __init__(self, matrix: Floats) -> None:
         self.matrix = matrix
 
-    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
-        gather(self.matrix, rows, columns, out, threads)
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        gather(self.matrix, rows, columns, out)
 
     def product(
-        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
-        if 8 * len(rows) < len(self.matrix):  # Too few to be worth reading whole rows.
-            block = np.empty((len(columns), len(rows)))
-            self.fill(columns, rows, block, threads)
-            return np.asarray(np.einsum("ji,kj->ik", block, weights))
-        return np.stack([sum_rows(self.matrix, columns, w, threads)[rows] for w in weights], axis=1)
+        return np.stack([weigh_rows(self.matrix, columns, rows, w) for w in weights], axis=1)
 
     @property
     def diagonal(self) -> Floats:

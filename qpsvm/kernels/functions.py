@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from qpsvm.arrays import Data, Floats, Matrix
-from qpsvm.kernels.data import as_collection, as_matrix, count, dense, squared_norms
+from qpsvm.kernels.data import as_collection, as_matrix, count, dense, squared_distances
 
 
 class Kernel(ABC):
@@ -21,10 +21,20 @@ class Kernel(ABC):
     Kernels combine: `k1 + k2`, `k1 * k2` and `2.0 * k` are kernels.
     """
 
-    @property
-    def mercer(self) -> bool:
-        """Whether every matrix of this kernel is known to be positive semidefinite."""
-        return False
+    mercer: bool = False
+    """Whether every matrix of this kernel is known to be positive semidefinite."""
+
+    def __init_subclass__(cls) -> None:
+        if "matrix" in vars(cls) and "mercer" not in vars(cls):
+            cls.mercer = False  # What is known of the parent's formula says nothing of this one.
+
+    def terms(self) -> list[Kernel]:
+        """The kernels that this one combines, or else itself."""
+        return [self]
+
+    def settings(self) -> dict[str, Any]:
+        """The numbers in the kernel's formula, by name."""
+        return {name: value for name, value in vars(self).items() if name != "mercer"}
 
     @abstractmethod
     def matrix(self, X: Data, Z: Data) -> Floats:
@@ -75,7 +85,7 @@ class Polynomial(Kernel):
             raise ValueError(f"degree must be a whole number >= 0, got {self.degree!r}.")
 
     @property
-    def mercer(self) -> bool:
+    def mercer(self) -> bool:  # type: ignore[override]
         return bool(self.coef0 >= 0)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
@@ -93,17 +103,8 @@ class RBF(Kernel):
         _check_parameters(self.gamma)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
-        if isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
-            from scipy.spatial.distance import cdist
-
-            distances: Floats = cdist(X, Z, "sqeuclidean")
-            return np.asarray(np.exp(-self.gamma * distances))
-        sizes = squared_norms(X)[:, None] + squared_norms(Z)
-        distances = sizes - 2 * dense(X @ Z.T)
-        # That difference cancels for close rows far from the origin: subtract those rows directly.
-        i, j = np.nonzero((distances < 1e-4 * sizes) & (self.gamma * sizes > 1e3))
-        distances[i, j] = squared_norms(X[i] - Z[j])
-        return np.exp(-self.gamma * np.maximum(distances, 0))
+        distances = squared_distances(X, Z, large=1e3 / (self.gamma or 1e-300))
+        return np.asarray(np.exp(-self.gamma * distances))
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,12 @@ class Sigmoid(Kernel):
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
-    """The data are kernel values: shape (n, n) to train, and (m, n) to predict m rows."""
+    """The data are kernel values: shape (n, n) to train, and (m, n) to predict m rows.
+
+    `mercer=True` vouches that the matrix is positive semidefinite, which is then not checked.
+    """
+
+    mercer: bool = field(default=False, repr=False)
 
     def accept(self, X: Any) -> Floats:
         if hasattr(X, "tocsr"):
@@ -135,9 +141,13 @@ class Precomputed(Kernel):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """K given by `function(X, Z)`, which maps collections of n and m rows to an (n, m) matrix."""
+    """K given by `function(X, Z)`, which maps collections of n and m rows to an (n, m) matrix.
+
+    `mercer=True` vouches that its matrices are positive semidefinite, which is then not checked.
+    """
 
     function: Callable[[Any, Any], Any]
+    mercer: bool = field(default=False, repr=False)
 
     def accept(self, X: Any) -> Data:
         return as_collection(X)
@@ -158,10 +168,17 @@ class _Pair(Kernel):
 
     first: Kernel
     second: Kernel
+    _combine: ClassVar[np.ufunc]
 
     @property
-    def mercer(self) -> bool:
+    def mercer(self) -> bool:  # type: ignore[override]
         return self.first.mercer and self.second.mercer
+
+    def terms(self) -> list[Kernel]:
+        return self.first.terms() + self.second.terms()
+
+    def matrix(self, X: Data, Z: Data) -> Floats:
+        return np.asarray(self._combine(self.first.matrix(X, Z), self.second.matrix(X, Z)))
 
     def accept(self, X: Any) -> Data:
         return self.second.accept(self.first.accept(X))
@@ -170,15 +187,13 @@ class _Pair(Kernel):
 class Sum(_Pair):
     """K(x, z) = first(x, z) + second(x, z)"""
 
-    def matrix(self, X: Data, Z: Data) -> Floats:
-        return self.first.matrix(X, Z) + self.second.matrix(X, Z)
+    _combine = np.add
 
 
 class Product(_Pair):
     """K(x, z) = first(x, z) second(x, z)"""
 
-    def matrix(self, X: Data, Z: Data) -> Floats:
-        return self.first.matrix(X, Z) * self.second.matrix(X, Z)
+    _combine = np.multiply
 
 
 @dataclass(frozen=True)
@@ -193,14 +208,22 @@ class Multiple(Kernel):
             raise ValueError(f"A kernel's multiple must be positive, got {self.factor}.")
 
     @property
-    def mercer(self) -> bool:
+    def mercer(self) -> bool:  # type: ignore[override]
         return self.kernel.mercer
+
+    def terms(self) -> list[Kernel]:
+        return self.kernel.terms()
 
     def accept(self, X: Any) -> Data:
         return self.kernel.accept(X)
 
     def matrix(self, X: Data, Z: Data) -> Floats:
         return self.factor * self.kernel.matrix(X, Z)
+
+
+def is_built_in(kernel: Kernel) -> bool:
+    """Whether this is one of the five plain kernels, which run none of the user's code."""
+    return type(kernel) in (Linear, Polynomial, RBF, Sigmoid, Precomputed)
 
 
 def as_kernel(kernel: Any) -> Kernel:

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix, Precision
-from qpsvm.kernels import tiles
-from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse, middle, minus
+from qpsvm.backend import costs, tiles
+from qpsvm.backend.simd import VECTOR_BYTES, aligned
+from qpsvm.backend.threads import spread
+from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse, middle, minus, originals
 from qpsvm.kernels.evaluators import Evaluator, FunctionEvaluator
 from qpsvm.kernels.functions import RBF, Kernel, Linear, Polynomial, Sigmoid
-from qpsvm.kernels.simd import VECTOR_BYTES, aligned
-from qpsvm.kernels.threads import spread
 
 _LOG2_E = 1 / math.log(2)
 _PANEL_BYTES = 192_000  # A dense panel stays in the second-level cache.
 _NO_FEATURES, _NO_STARTS = np.empty(0, np.int32), np.empty(0, np.intp)
 _NO_SUMS = np.empty((0, 0))
+_FAR = 1e5  # s |x|^2 past which |x|^2 + |z|^2 - 2 x.z loses too many digits for an RBF kernel.
 
 # The curve, its degree, and s and c in u = s x.z + c. RBF adds -s (|x|^2 + |z|^2) / 2 to u.
 _FORMS: dict[type, Callable[[Any], tuple[int, int, float, float]]] = {
@@ -52,8 +53,8 @@ _scratch = _Scratch()
 class Side:
     """One side's rows, shifted and rescaled as a kernel's form needs, in either precision."""
 
-    def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None, threads: int = 1) -> None:
-        self.origin, self.threads = origin, threads
+    def __init__(self, kernel: Kernel, X: Matrix, origin: Floats | None) -> None:
+        self.given, self.origin = X, origin
         self.X = minus(X, origin) if is_sparse(X) and origin is not None else X
         self.curve, self.degree, self.scale, self.constant = _FORMS[type(kernel)](kernel)
         self._rows: dict[Precision, tiles.Rows] = {}
@@ -88,7 +89,7 @@ class Side:
                     part *= root
                     norms[first:last] = np.einsum("ij,ij->i", part, part)
 
-            spread(rescale, len(X), 1e-9 * X.size, self.threads)
+            spread(rescale, len(X), costs.NUMPY * X.size)
             features, starts = _NO_FEATURES, _NO_STARTS
         self._norms[precision] = norms
         shift = norms / -2 if self.curve == tiles.EXP2 else np.full(len(norms), self.constant / 2)
@@ -119,49 +120,58 @@ class Side:
 class VectorEvaluator(Evaluator):
     """Computes values with vector instructions, on several threads, and stores none."""
 
+    _longest = _FAR  # Of the rows for which float32 is used.
+
     def __init__(self, kernel: Kernel, right: Side, left: Side | None = None) -> None:
         self.kernel, self.right, self.left = kernel, right, left or right
-        self.sparse = is_sparse(right.X)
-        self.seconds_per_value = 3e-10 + self.left.terms * (4e-11 if self.sparse else 2.2e-11)
+        self.sparse, self.origin = is_sparse(right.X), right.origin
+        self.seconds_per_value = costs.kernel_value(self.left.terms, self.sparse)
 
-    def against(self, Z: Matrix, threads: int) -> Evaluator:
-        """The evaluator of K(z_i, right_j) for new rows Z."""
-        Z = as_csr(Z) if self.sparse else dense(Z)
-        left = Side(self.kernel, Z, self.right.origin, threads)
-        return VectorEvaluator(self.kernel, self.right, left)
+    def against(self, Z: Matrix) -> Evaluator:
+        return type(self)(self.kernel, self.right, self._side(Z))
 
-    def fill(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
-        self._sweep(rows, columns, tiles.STORE, out, _NO_SUMS, threads)
+    def few_rows(self, Z: Matrix) -> Floats:
+        # K is symmetric, so the sides can swap: Z is packed, and the right-hand rows stream past.
+        out = np.empty((self.right.X.shape[0], Z.shape[0]))
+        swapped = type(self)(self.kernel, self._side(Z), self.right)
+        swapped.fill(np.arange(len(out)), np.arange(out.shape[1]), out)
+        return out.T
 
-    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
-        self._sweep(rows, columns, tiles.STORE_TRANSPOSED, out, _NO_SUMS, threads)
+    def _side(self, Z: Matrix) -> Side:
+        return Side(self.kernel, as_csr(Z) if self.sparse else dense(Z), self.origin)
+
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        self._sweep(rows, columns, tiles.STORE, out, _NO_SUMS)
+
+    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        self._sweep(rows, columns, tiles.STORE_TRANSPOSED, out, _NO_SUMS)
 
     def product(
-        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision, threads: int
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
         m = len(columns)
         if isinstance(self.kernel, Linear) and m > 64 and m * len(rows) > 500_000:
-            w = self.linear_rows(self.right, columns).T @ weights.T
-            return np.asarray(self.linear_rows(self.left, rows) @ w)
+            w = self.features(columns).T @ weights.T
+            return np.asarray(self._linear_rows(self.left, rows) @ w)
         padded = np.zeros((len(weights), m + -m % (VECTOR_BYTES // 4)), precision)
         padded[:, :m] = weights
         sums = np.zeros((len(rows), len(weights)))
-        self._sweep(rows, columns, tiles.SUM, padded, sums, threads)
+        self._sweep(rows, columns, tiles.SUM, padded, sums)
         return sums
 
-    def linear_rows(self, side: Side, rows: Indices) -> Matrix:
+    def features(self, rows: Indices) -> Matrix:
+        return self._linear_rows(self.right, rows)
+
+    def originals(self, rows: Indices) -> Indices:
+        return originals(self.right.given, rows)
+
+    def _linear_rows(self, side: Side, rows: Indices) -> Matrix:
         X = side.X if self.sparse else side.rows(np.float64).values.reshape(side.X.shape)
         whole = len(rows) == X.shape[0] and (rows[1:] > rows[:-1]).all()
         return X if whole else X[rows]
 
     def _sweep(
-        self,
-        rows: Indices,
-        columns: Indices,
-        action: int,
-        operand: Floats,
-        sums: Floats,
-        threads: int,
+        self, rows: Indices, columns: Indices, action: int, operand: Floats, sums: Floats
     ) -> None:
         """`operand` is the weights of a sum, or the block to store into."""
         precision, size = operand.dtype.type, operand.itemsize
@@ -183,7 +193,7 @@ class VectorEvaluator(Evaluator):
 
         values = len(rows) * (len(columns) + 2 * lanes)  # Padding costs as much as columns.
         seconds = self.seconds_per_value * size / 4 * values
-        spread(task, len(rows), seconds, min(threads, 1 + len(rows) // 64))
+        spread(task, len(rows), seconds, 1 + len(rows) // 64)
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -204,7 +214,9 @@ class VectorEvaluator(Evaluator):
 
     def rounding(self, precision: Precision) -> Floats:
         left, right = self.left, self.right
-        in_range = 1e-12 < self.largest_value < 1e12 and max(left.largest, right.largest) < 1e5
+        in_range = (
+            1e-12 < self.largest_value < 1e12 and max(left.largest, right.largest) < self._longest
+        )
         if precision is np.float32 and not (in_range and 1e-30 < right.scale < 1e30):
             return np.full(len(left.sizes), np.inf)
         # u is off by eps times its terms' size, growing like a random walk along the dot product.
@@ -219,7 +231,54 @@ class VectorEvaluator(Evaluator):
         return np.asarray((4 * eps + walk * right.degree) * u**right.degree)
 
 
-def evaluator_for(kernel: Kernel, X: Any, centre: bool = False, threads: int = 1) -> Evaluator:
+class _FarRowsEvaluator(VectorEvaluator):
+    """For an RBF kernel with rows far from the origin, such as outliers or unscaled dates.
+
+    The compiled loop's |x|^2 + |z|^2 - 2 x.z cancels only if both rows are far. Those pairs are
+    subtracted directly, so the cost grows with the square of their share.
+    """
+
+    _longest = 1e20
+
+    def __init__(self, kernel: Kernel, right: Side, left: Side | None = None) -> None:
+        super().__init__(kernel, right, left)
+        self.direct = FunctionEvaluator(kernel, right.given, self.left.given)
+        self.far_left, self.far_right = self.left.sizes >= _FAR, right.sizes >= _FAR
+        share = float(self.far_right.mean())
+        self.seconds_per_value += share**2 * self.direct.seconds_per_value
+
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        super().fill(rows, columns, out)
+        self._mend(rows, columns, out)
+
+    def fill_transposed(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        super().fill_transposed(rows, columns, out)
+        self._mend(rows, columns, out.T)
+
+    def _mend(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        i, j = np.flatnonzero(self.far_left[rows]), np.flatnonzero(self.far_right[columns])
+        block = np.empty((len(i), len(j)))
+        self.direct.fill(rows[i], columns[j], block)
+        out[np.ix_(i, j)] = block
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
+    ) -> Floats:
+        i, j = self.far_left[rows], self.far_right[columns]
+        sums = super().product(rows, columns, weights, precision)
+        if i.any() and j.any():
+            sums[i] = super().product(rows[i], columns[~j], weights[:, ~j], precision)
+            sums[i] += self.direct.product(rows[i], columns[j], weights[:, j], precision)
+        return sums
+
+    def rounding(self, precision: Precision) -> Floats:
+        errors = super().rounding(precision)
+        # Past twice the threshold, a row's values with all the near rows are nothing.
+        beyond = (self.left.sizes > 2 * _FAR) & np.isfinite(errors)
+        return np.where(beyond, 8 * np.finfo(precision).eps, errors)
+
+
+def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
     """The fastest accurate evaluator of K(x_i, x_j).
 
     RBF is unchanged by moving the origin, so its rows are centred to avoid cancellation.
@@ -229,9 +288,13 @@ def evaluator_for(kernel: Kernel, X: Any, centre: bool = False, threads: int = 1
         return FunctionEvaluator(kernel, X)
     X = best_storage(X)
     movable = isinstance(kernel, RBF) or (centre and isinstance(kernel, Linear))
-    evaluator = VectorEvaluator(kernel, Side(kernel, X, middle(X) if movable else None, threads))
-    if isinstance(kernel, RBF) and not evaluator.right.largest < 1e5:
-        return FunctionEvaluator(kernel, X)  # |x|^2 + |z|^2 - 2 x.z would lose too many digits.
+    side = Side(kernel, X, middle(X) if movable else None)
+    if isinstance(kernel, RBF) and not side.largest < _FAR:
+        side = Side(kernel, X, middle(X, robust=True))  # An outlier drags the mean along.
+        if not (side.largest < 1e280 and np.mean(side.sizes >= _FAR) < 0.9):
+            return FunctionEvaluator(kernel, X)
+        return _FarRowsEvaluator(kernel, side)
+    evaluator = VectorEvaluator(kernel, side)
     if not evaluator.largest_value < 1e140:
         raise ValueError(
             f"The kernel's values reach {evaluator.largest_value:.1e}, too large to compute with. "

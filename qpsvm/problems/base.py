@@ -16,13 +16,15 @@ import numpy as np
 from qpsvm.arrays import Data, Floats
 from qpsvm.display import Tabular
 from qpsvm.errors import UnsupportedError
-from qpsvm.kernels.functions import Kernel
+from qpsvm.kernels.data import is_sparse
+from qpsvm.kernels.functions import Kernel, Precomputed, as_kernel
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems.checks import as_numbers, as_weights, positive
 from qpsvm.problems.solution import Report, Solution
-from qpsvm.qp.certificate import Point, assess
+from qpsvm.qp.certificate import Point, Status, assess, certify_sums
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Request, Step, Stop
+from qpsvm.qp.sums import kernel_sums
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.base import Solver
 
@@ -45,14 +47,30 @@ class Problem(Tabular, ABC):
     """The columns of X, if it was a table that named them."""
 
     def __init__(self, X: Any, kernel: Any = None, sample_weight: Any = None) -> None:
-        self.gram = X if isinstance(X, Gram) else Gram(kernel, X, centre=self.balanced)
-        if getattr(self.gram.source, "shape", (1, 1))[1] == 0:
+        if isinstance(X, Gram):
+            if kernel is not None and as_kernel(kernel) != X.kernel:
+                raise ValueError(f"X is a Gram with its own kernel, {X.kernel}. Leave out kernel.")
+            self.gram = X
+        else:  # A copy, so that later changes to X reach neither the problem nor its solutions.
+            rows = X if isinstance(kernel, Precomputed) else copy.copy(X)
+            self.gram = Gram(kernel, rows.copy() if is_sparse(rows) else rows, self.balanced)
+        if 0 in getattr(self.gram.source, "shape", ()):
             raise ValueError("X has no columns.")
         self.sample_weight = as_weights(sample_weight, len(self.gram))
         if (columns := list(getattr(X, "columns", ()))) and all(
             isinstance(c, str) for c in columns
         ):
             self.feature_names = columns
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The programme, and every solution, would go on speaking of the old value.
+        fixed = "programme" in self.__dict__ and name != "feature_names" and name[0] != "_"
+        if fixed and hasattr(self, name):
+            raise AttributeError(
+                f"This problem has been used, so {name} cannot change. Make a new one, as with "
+                "problem.with_parameters(C=10)."
+            )
+        object.__setattr__(self, name, value)
 
     @abstractmethod
     def reduce(self) -> Programme:
@@ -83,8 +101,13 @@ class Problem(Tabular, ABC):
     def check_solvable(self, point: Point | None = None) -> None:
         """Raise if the problem has no solution: called before solving, and with the answer."""
 
+    def check_predicts(self, point: Point) -> None:
+        """Raise if the answer's predictions would be rounding noise."""
+
     @cached_property
     def programme(self) -> Programme:
+        """The result of `reduce`. From here on, the problem cannot be changed."""
+        self.check_parameters()
         return self.reduce()
 
     @property
@@ -112,51 +135,39 @@ class Problem(Tabular, ABC):
 
         For a non-linear kernel the rows are those of a factor L with K = L L'.
         """
-        from qpsvm import formulations
+        from qpsvm.modelling import declarations
 
-        formulations.check_declarable(self.gram)
+        declarations.check_declarable(self.gram)
         p = self.programme
-        features = self.X if self.gram.is_linear else formulations.constraint_factor(p)[0]
-        return formulations.declare_primal(p, features)
+        features = self.X if self.gram.is_linear else declarations.constraint_factor(p)[0]
+        return declarations.declare_primal(p, features)
 
     def dual(self) -> Any:
         """A `cvxpy.Problem` in alpha. The multiplier of its equality constraint is b."""
-        from qpsvm import formulations
+        from qpsvm.modelling import declarations
 
-        formulations.check_declarable(self.gram)
+        declarations.check_declarable(self.gram)
         if self.gram.is_linear:
-            return formulations.declare_dual(self.programme, self.X)
-        return formulations.declare_dual(self.programme, K=formulations.kernel_matrix(self.gram))
+            return declarations.declare_dual(self.programme, self.X)
+        return declarations.declare_dual(self.programme, K=declarations.kernel_matrix(self.gram))
 
     def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> Solution:
         """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
 
-        Keep the original constraints first. The certificate measures the answer against this
-        problem, so an extension that changes the optimum shows as a gap.
+        Keep the original constraints first. The model and `objective` are those of the extended
+        problem. The certificate measures the answer against this one, so an extension that changes
+        the optimum shows as a gap.
         """
-        from qpsvm import formulations
+        from qpsvm.modelling.answers import read_answer
 
-        p = self.programme
-        alpha, w, b = formulations.read(solved)
-        if alpha is None or alpha.shape != (len(p),):
-            raise ValueError(
-                "Expected this problem's primal() or dual(), solved, with its own constraints "
-                f"first. Found the status {solved.status}, and no {len(p)} multipliers."
-            )
-        intercept = None if b is None else float(b.mean())
-        if w is not None and intercept is not None and self.gram.origin is not None:
-            intercept += float(w @ self.gram.origin)
-        if w is not None and not self.gram.is_linear:
-            # w = L[pivots]' weights, where L is the factor that the primal was declared on.
-            features, pivots = formulations.constraint_factor(p)
-            weights = np.zeros(len(self.gram))
-            weights[pivots] = np.linalg.solve(features[pivots, : len(pivots)].T, w[: len(pivots)])
-            w = (weights / np.maximum(p.by_row(np.ones(len(p))), 1))[p.row]
-        point = assess(p, p.sign * alpha, tol, w, intercept=intercept)
-        name = solved.solver_stats.solver_name.lower()
-        return Solution(
-            self, point, Report(name, "dual" if w is None else "primal", point.certificate)
-        )
+        p, tol = self.programme, positive(tol, "tol")
+        beta, w, intercepts = read_answer(p, solved)
+        point = assess(p, beta, tol, w, intercept=None if w is None else intercepts)
+        if w is None and point.certificate.status is Status.INACCURATE:
+            point = certify_sums(p, beta, tol, point.sums, intercepts)
+        name, form = solved.solver_stats.solver_name.lower(), "dual" if w is None else "primal"
+        point = replace(point, objective=float(solved.value))
+        return Solution(self, point, Report(name, form, point.certificate))
 
     def solution_at(
         self, beta: Any, intercept: float | None = None, w: Any = None, tol: float = DEFAULT_TOL
@@ -173,6 +184,8 @@ class Problem(Tabular, ABC):
         scale = float(np.abs(p.by_row(multipliers)).sum() / size) if size else 1.0
         if intercept is not None and self.gram.origin is not None:
             intercept += float((self.gram.features.T @ beta if w is None else w) @ self.gram.origin)
+        if w is not None and not self.gram.is_linear:
+            raise ValueError("Only a linear kernel has a w. Give beta and the intercept alone.")
         w = None if w is None else scale * np.asarray(w, float)
         point = assess(
             p, multipliers, tol, w, None, None if intercept is None else scale * intercept
@@ -192,6 +205,7 @@ class Problem(Tabular, ABC):
         callback: Callable[[Step], object] | None = None,
         trace: bool = False,
         cache_size: float = 1000,
+        shrinking: bool = True,
         recompute: bool = True,
     ) -> Solution:
         """Solve, certify and polish.
@@ -208,16 +222,18 @@ class Problem(Tabular, ABC):
             callback: Called with each `Step`; returning True stops the solver.
             trace: Whether to keep the steps, as `solution.trace`.
             cache_size: Megabytes of kernel values that the solver may keep.
-            recompute: If False, the certificate may reuse kernel sums that the solver has itself
-                verified in float64, which saves a pass over the data.
+            shrinking: Whether the solver may set aside rows that seem settled.
+            recompute: If False, the certificate reuses the kernel sums of qpsvm's own solvers where
+                a bound on their rounding allows it, which saves a pass over the data.
+
+        Raises:
+            UnsupportedError: For a form or an option that the solver does not have.
         """
         started, solver, p = time.perf_counter(), get_solver(solver), self.programme
         form = solver.preferred_form(p) if form is None else form
-        if form not in solver.forms:
-            forms = " or ".join(map(repr, solver.forms))
-            raise UnsupportedError(
-                f"Solver {solver.name!r} has no form {form!r}; it solves {forms}."
-            )
+        given = {"start": start, "max_iter": max_iter, "time_limit": time_limit}
+        solver.check_request(form, given | {"callback": callback, "trace": trace or None})
+        self._check_declarations(form if "primal" in solver.forms else None)
         steps: list[Step] = []
 
         def watch(step: Step) -> object:
@@ -234,12 +250,17 @@ class Problem(Tabular, ABC):
             math.inf if time_limit is None else started + positive(time_limit, "time_limit"),
             watch if trace or callback is not None else None,
             positive(cache_size, "cache_size"),
+            bool(shrinking),
         )
         self.check_solvable()
         evaluations = self.gram.evaluations
         answer = solver.solve(p, request)
         solved, evaluations = time.perf_counter(), self.gram.evaluations - evaluations
-        point = assess(p, answer.beta, tol, answer.w, None if recompute else answer.values)
+        reused = not recompute and type(solver).__module__.startswith("qpsvm.")
+        values, errors = (answer.values, answer.errors) if reused else (None, None)
+        point = certify_sums(
+            p, answer.beta, tol, kernel_sums(p, answer.beta, answer.w, values, errors)
+        )
         own, certified = point.certificate, time.perf_counter()
 
         outcome = "off"
@@ -261,6 +282,23 @@ class Problem(Tabular, ABC):
             certified - solved, time.perf_counter() - certified if polish else 0.0, cut_short,
         )  # fmt: skip
         return Solution(self, point, report, steps)
+
+    def _check_declarations(self, form: str | None) -> None:
+        """Refuse to ignore a subclass's own `primal` or `dual`: solvers see only `reduce`.
+
+        One that comes with its own `reduce` is refused only to a solver that declares that `form`.
+        """
+        classes = type(self).__mro__
+        for name in "primal", "dual":
+            if getattr(type(self), name) is getattr(Problem, name):
+                continue
+            own, reduction = ([n in vars(c) for c in classes].index(True) for n in (name, "reduce"))
+            if own < reduction or name == form:
+                raise UnsupportedError(
+                    f"{type(self).__name__} has its own {name}(), which solve() would ignore: "
+                    f"solvers work from reduce(). Solve {name}() with CVXPY, and pass it to "
+                    "solution_from()."
+                )
 
     def _start(self, start: Solution | Floats) -> Floats:
         beta = start.beta if isinstance(start, Solution) else start

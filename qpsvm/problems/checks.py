@@ -35,9 +35,8 @@ def as_numbers(values: Any, n: int, name: str) -> Floats:
 
 
 def as_weights(sample_weight: Any, n: int) -> Floats:
-    """Non-negative row weights, not all zero. None means all ones."""
-    if sample_weight is None:
-        return np.ones(n)
+    """Non-negative row weights, not all zero, in a read-only array. None means all ones."""
+    sample_weight = 1.0 if sample_weight is None else sample_weight
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n, sample_weight)
     weights = as_numbers(sample_weight, n, "sample_weight")
@@ -45,6 +44,7 @@ def as_weights(sample_weight: Any, n: int) -> Floats:
         raise ValueError(f"sample_weight is negative at row {weights.argmin()}.")
     if largest(weights) == 0:
         raise ValueError("All sample weights are zero: at least one must be non-zero.")
+    weights.flags.writeable = False
     return weights
 
 

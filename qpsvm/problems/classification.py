@@ -39,10 +39,12 @@ class Classification(Problem):
 
     def __init__(self, X: Any, y: Any, kernel: Any = None, sample_weight: Any = None) -> None:
         super().__init__(X, kernel, sample_weight)
-        self.y = as_column(y, len(self.gram), "y")
+        self.y = as_column(y, len(self.gram), "y").copy()
+        self.y.flags.writeable = False
         self.classes = _two_classes(self.y)
         self.signs: Floats = np.where(self.y == self.classes[1], 1.0, -1.0)
         """y as -1 and +1."""
+        self.signs.flags.writeable = False
         self.check_parameters()
 
     def class_weights(self) -> Floats:
@@ -76,13 +78,13 @@ class HardMargin(Classification):
         return Programme.of(self.gram, sign=self.signs, target=self.signs, cap=cap)
 
     def check_solvable(self, point: Point | None = None) -> None:
-        from qpsvm.problems.separability import check_separable
+        from qpsvm.problems.separability import check_separable, explain_failure
 
         try:
             if point is None:
                 check_separable(self.programme)
-            elif point.certificate.primal == math.inf:  # The answer does not separate the classes.
-                check_separable(self.programme, suspicion=np.abs(point.beta))
+            elif point.certificate.status is Status.INACCURATE:
+                explain_failure(self.programme, point)
         except NotSeparableError as error:
             error.problem = self
             raise
@@ -182,9 +184,9 @@ class NuMargin(Classification):
             return
         # A solver that merely stopped short has not shown that w is zero: its status says so.
         rho = (point.intercepts[0] - point.intercepts[1]) / 2
-        zero, certificate = self.programme.zero_level(point.beta), point.certificate
-        finished = certificate.status is not Status.INACCURATE
-        if (rho <= zero and finished) or abs(point.squared_norm) <= zero * np.abs(point.beta).sum():
+        p, finished = self.programme, point.certificate.status is not Status.INACCURATE
+        no_margin = finished and rho <= p.zero_level(point.beta)
+        if no_margin or p.has_vanished(point.beta, point.squared_norm):
             raise ValueError(
                 f"With nu = {self.nu} the classes overlap so much that the best w is zero, to "
                 "rounding, and there is no margin. Raise nu."

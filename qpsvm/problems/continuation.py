@@ -17,11 +17,11 @@ import numpy as np
 from qpsvm.arrays import Floats
 from qpsvm.problems.base import DEFAULT_TOL, Problem
 from qpsvm.problems.solution import Report, Solution
-from qpsvm.qp.certificate import Status, assess
+from qpsvm.qp.certificate import Status, certify_sums
 from qpsvm.qp.programme import Programme
 from qpsvm.solvers.auto import Auto
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.follower import Follower, following_seconds
+from qpsvm.solvers.path.follower import Follower, following_seconds
 
 _PAIR_STEP_SECONDS = 3e-7
 _LONGEST_STRIDE = 1e12  # Over a larger ratio of C, a start is lost in rounding.
@@ -50,7 +50,8 @@ def advance(
     problem: Problem, C: float, last: Waypoint | None, solver: Solver, **options: Any
 ) -> Waypoint:
     """Solve the problem, which is the `last` one with this C. `options` go to `Problem.solve`."""
-    if last is not None and not last.is_lost and 1 <= C / last.C < _LONGEST_STRIDE:
+    warm = last is not None and not last.is_lost and solver.takes("start")
+    if last is not None and warm and 1 <= C / last.C < _LONGEST_STRIDE:
         reached = _continue(problem, C, last, solver, options)
         if not reached.is_lost:
             return reached
@@ -65,7 +66,7 @@ def _continue(
         point, smo_seconds = previous.point, last.smo_seconds * ratio
         capped = int(np.count_nonzero(np.abs(point.beta) == previous.problem.programme.cap))
         if not (capped or p.total.any() or p.has_ridge):
-            same = assess(p, point.beta, options.get("tol", DEFAULT_TOL), point.w, point.values)
+            same = certify_sums(p, point.beta, options.get("tol", DEFAULT_TOL), point.sums)
             report = Report("path", "dual", same.certificate)
             return Waypoint.after(C, Solution(problem, same, report))
         free = int(np.count_nonzero(point.beta)) - capped

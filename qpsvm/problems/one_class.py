@@ -10,7 +10,7 @@ from qpsvm.arrays import Floats
 from qpsvm.problems.base import DEFAULT_TOL, Problem
 from qpsvm.problems.checks import positive
 from qpsvm.problems.solution import Solution
-from qpsvm.qp.certificate import Status, assess
+from qpsvm.qp.certificate import Point, Status, certify_sums
 from qpsvm.qp.programme import Programme
 from qpsvm.solvers.base import Solver
 
@@ -42,6 +42,15 @@ class OneClass(Problem):
         u = self.sample_weight
         return Programme.of(self.gram, sign=1.0, target=0.0, cap=u, total=(self.nu * u.sum(),))
 
+    def check_predicts(self, point: Point) -> None:
+        if self.programme.has_vanished(point.beta, point.squared_norm):
+            raise ValueError(
+                f"With nu = {self.nu} the best w is zero, to rounding, so f is 0 everywhere. A "
+                "one-class SVM separates the rows from the origin of feature space, and these rows "
+                "surround it, as centred rows do under a linear or odd polynomial kernel. Use the "
+                "RBF kernel, or do not centre the features."
+            )
+
     def labels_from(self, decisions: Floats) -> Any:
         return np.where(decisions >= 0, 1, -1)
 
@@ -53,6 +62,10 @@ class ClosedRegion(OneClass):
     Here only rows at their cap can be outliers, so at most a share nu are.
     """
 
+    def check_solvable(self, point: Point | None = None) -> None:
+        if point is not None:
+            self.check_predicts(point)
+
     def solve(
         self, solver: str | Solver = "auto", *, tol: float = DEFAULT_TOL, **options: Any
     ) -> Solution:
@@ -62,6 +75,6 @@ class ClosedRegion(OneClass):
         b = _CLEARANCE * point.certificate.tol - lowest
         if solution.status is Status.INACCURATE or b <= point.intercepts[0]:
             return solution
-        moved = assess(p, point.beta, tol, point.w, point.values, b)
+        moved = certify_sums(p, point.beta, tol, point.sums, b)
         still_certified = moved.certificate.status is solution.status
         return replace(solution, point=moved) if still_certified else solution

@@ -24,6 +24,7 @@ class Regression(Problem):
     def __init__(self, X: Any, y: Any, C: float, kernel: Any, sample_weight: Any) -> None:
         super().__init__(X, kernel, sample_weight)
         self.y, self.C = as_numbers(y, len(self.gram), "y"), C
+        self.y.flags.writeable = False
         self.check_parameters()
 
     def check_parameters(self) -> None:

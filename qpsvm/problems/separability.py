@@ -4,14 +4,17 @@ Quadratic solvers answer this badly, so it is asked directly. Find weights p >= 
 each class, with sum(p_i y_i phi(x_i)) = 0: a non-negative least-squares problem.
 """
 
+import math
+
 import numpy as np
 from scipy.optimize import nnls
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, totals
 from qpsvm.errors import NotSeparableError
-from qpsvm.kernels.data import dense, is_sparse
-from qpsvm.kernels.functions import RBF
-from qpsvm.kernels.mercer import pivoted_cholesky
+from qpsvm.kernels.cholesky import full_factor
+from qpsvm.kernels.data import dense, is_matrix, is_sparse
+from qpsvm.kernels.functions import RBF, Kernel, Multiple, Product, Sum
+from qpsvm.qp.certificate import Point
 from qpsvm.qp.programme import Programme
 
 _FIRST_LOOK = 600  # Rows of a kernel problem that are tested before solving.
@@ -19,31 +22,70 @@ _SECOND_LOOK = 1500  # The same, after a solver has failed to separate them.
 _WIDEST = 300  # Features up to which a linear problem is tested whole.
 
 
-def check_separable(programme: Programme, suspicion: Floats | None = None) -> None:
-    """Raise `NotSeparableError` if overlap is found.
+def check_separable(programme: Programme) -> None:
+    """Before solving: raise `NotSeparableError` if overlap is found.
 
-    A narrow linear problem is decided in full. Of other large ones a part is tested, since
-    overlap there is overlap in the whole: an even sample, or the rows of most `suspicion`.
+    A narrow linear problem is decided in full. Of other large ones a sample is tested, since
+    overlap there is overlap in the whole.
     """
-    p, gram, n = programme, programme.gram, len(programme)
-    gram.mercer.require("a hard margin", "Use a soft margin")
-    if (twins := _conflicting_twins(p)) is not None:
-        raise NotSeparableError(p.by_row(np.bincount(twins, minlength=n).astype(float)))
-    if gram.is_linear and gram.source.shape[1] <= _WIDEST:
-        chosen, features = np.arange(n), dense(gram.features[p.row])
+    p, n = programme, len(programme)
+    p.gram.mercer.require("a hard margin", "Use a soft margin")
+    if (pair := _conflicting_duplicates(p)) is not None:
+        raise NotSeparableError(p.by_row(np.bincount(pair, minlength=n).astype(float)))
+    if _is_narrow(p):
+        weights = _overlap(p, np.arange(n))
+    elif _separates_any_rows(p.gram.kernel):
+        return
     else:
-        if suspicion is not None:
-            chosen = np.argsort(-suspicion)[:_SECOND_LOOK]
-        elif isinstance(gram.kernel, RBF):
-            return  # In exact arithmetic it separates any distinct rows.
-        else:
-            chosen = np.random.default_rng(0).permutation(n)[:_FIRST_LOOK]
-        features = pivoted_cholesky(gram.block(p.row[chosen], p.row[chosen]))[0]
-        if features.shape[1] == len(chosen):
-            return  # Independent feature vectors can be labelled in any way.
-    weights = _common_point(features, p.sign[chosen])
+        weights = _overlap(p, np.random.default_rng(0).permutation(n)[:_FIRST_LOOK])
     if weights is not None:
-        raise NotSeparableError(p.by_row(np.bincount(chosen, weights, n).astype(float)))
+        raise NotSeparableError(weights)
+
+
+def explain_failure(programme: Programme, point: Point) -> None:
+    """After an inaccurate answer: raise if the hulls meet, or are too close for float64."""
+    p, alpha = programme, np.abs(point.beta)
+    weights = None
+    if point.certificate.primal == math.inf and not _is_narrow(p):  # It does not separate.
+        weights = _overlap(p, np.argsort(-alpha)[:_SECOND_LOOK])
+    if not _separates_any_rows(p.gram.kernel):
+        if weights is not None:
+            raise NotSeparableError(weights)
+        return
+    # By weak duality the best sum(alpha) is at least twice the dual objective, and K beta is
+    # only known to within 1e-16 K times that.
+    size = float(p.gram.diagonal().max())
+    if weights is not None or 2e-16 * size * point.certificate.dual > point.certificate.tol:
+        raise ValueError(
+            "In theory this kernel separates any distinct rows, but here the margin is too narrow "
+            "for float64 to reach the tolerance. Raise gamma, or use a soft margin with a finite C."
+        )
+
+
+def _is_narrow(p: Programme) -> bool:
+    return bool(p.gram.is_linear and p.gram.source.shape[1] <= _WIDEST)
+
+
+def _separates_any_rows(kernel: Kernel) -> bool:
+    """Whether its matrix on distinct rows is positive definite, as that of an RBF kernel is."""
+    if isinstance(kernel, Multiple):
+        return _separates_any_rows(kernel.kernel)
+    if isinstance(kernel, Sum | Product):
+        strict = [_separates_any_rows(part) for part in (kernel.first, kernel.second)]
+        return kernel.mercer and (any(strict) if isinstance(kernel, Sum) else all(strict))
+    return type(kernel) is RBF and kernel.gamma > 0
+
+
+def _overlap(p: Programme, chosen: Indices) -> Floats | None:
+    """Row weights that give a point in both hulls of the chosen constraints, if one is found."""
+    if _is_narrow(p):
+        features = dense(p.gram.features[p.row[chosen]])
+    else:
+        features = full_factor(p.gram.take(p.row[chosen])).L
+        if features.shape[1] == len(chosen):
+            return None  # Independent feature vectors can be labelled in any way.
+    weights = _common_point(features, p.sign[chosen])
+    return None if weights is None else p.by_row(totals(chosen, weights, len(p)))
 
 
 def _common_point(features: Floats, sign: Floats) -> Floats | None:
@@ -60,10 +102,10 @@ def _common_point(features: Floats, sign: Floats) -> Floats | None:
     return weights if np.abs(system @ weights - wanted).max() < 1e-13 else None
 
 
-def _conflicting_twins(p: Programme) -> Indices | None:
+def _conflicting_duplicates(p: Programme) -> Indices | None:
     """Two constraints with the same row of data and opposite labels."""
     X = p.gram.data(p.row)
-    if isinstance(X, list):
+    if not is_matrix(X):
         return None
     probe = np.random.default_rng(0).normal(size=X.shape[1])
     key = X @ probe if is_sparse(X) else (X * probe).sum(axis=1)

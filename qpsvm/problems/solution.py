@@ -5,19 +5,15 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.display import Tabular
 from qpsvm.kernels.expansion import Expansion
-from qpsvm.kernels.functions import Precomputed
 from qpsvm.qp.certificate import Certificate, Point, Status
 from qpsvm.qp.run import Step, Stop
-
-if TYPE_CHECKING:
-    from qpsvm.problems.base import Problem
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,8 @@ class Report:
 class Solution(Tabular):
     """The model f(x) = sum(beta_i K(x_i, x)) + intercept, with its certificate."""
 
-    problem: Problem
+    problem: Any
+    """The `Problem` that was solved."""
     point: Point
     """The answer in the programme's terms, one entry a constraint."""
     report: Report
@@ -67,27 +64,30 @@ class Solution(Tabular):
 
     @property
     def objective(self) -> float:
-        """The dual objective. The certificate has the primal one too."""
-        return self.certificate.dual
+        """The dual objective. The certificate has bounds on the optimum."""
+        return self.point.objective
 
     @property
     def _scale(self) -> float:
-        return self.problem.decision_scale(self.point)
+        return float(self.problem.decision_scale(self.point))
+
+    def _arranged(self, values: Floats) -> Floats:
+        return np.asarray(self.problem.arrange(values) / self._scale)
 
     @cached_property
     def alpha(self) -> Floats:
         """The multipliers, >= 0, of shape (n,). In regression (2, n): above the tube, below."""
-        return self.problem.arrange(self.problem.programme.sign * self.point.beta) / self._scale
+        return self._arranged(self.problem.programme.sign * self.point.beta)
 
     @cached_property
     def beta(self) -> Floats:
         """The signed weight of each training row in f, of shape (n,): y alpha for a classifier."""
-        return self.problem.programme.by_row(self.point.beta) / self._scale
+        return np.asarray(self.problem.programme.by_row(self.point.beta) / self._scale)
 
     @cached_property
     def slack(self) -> Floats:
         """xi = max(0, 1 - y f(x)) or its analogue, in the shape of alpha; 0 at zero weights."""
-        return self.problem.arrange(np.maximum(self.point.shortfall, 0)) / self._scale
+        return self._arranged(np.maximum(self.point.shortfall, 0))
 
     @cached_property
     def support(self) -> Indices:
@@ -125,31 +125,26 @@ class Solution(Tabular):
         )
 
     @cached_property
-    def _expansion(self) -> tuple[Expansion, Floats]:
+    def _expansion(self) -> Expansion:
         gram, weights = self.problem.gram, self.beta
+        if gram.is_linear:
+            return Expansion(gram.kernel, [], np.empty((1, 0)), self.intercept, self.w[None])
         if self.point.w is not None:
             weights = self.problem.programme.by_row(self.point.w) / self._scale
         rows = np.flatnonzero(weights)
-        vectors = gram.index[rows] if isinstance(gram.kernel, Precomputed) else gram.data(rows)
-        return Expansion(gram.kernel, vectors), weights[None, rows]
+        return Expansion(gram.kernel, gram.vectors(rows), weights[None, rows], self.intercept)
 
     def decision_function(self, Z: Any) -> Floats:
         """f(z), of shape (m,), for Z of shape (m, d)."""
-        gram = self.problem.gram
-        Z = gram.kernel.accept(Z)
-        if (
-            hasattr(Z, "shape")
-            and hasattr(gram.source, "shape")
-            and Z.shape[1] != gram.source.shape[1]
-        ):
-            raise ValueError(f"Z has {Z.shape[1]} columns, but X had {gram.source.shape[1]}.")
-        if gram.is_linear:
-            return np.asarray(Z @ self.w + self.intercept)
-        expansion, weights = self._expansion
-        return expansion(Z, weights, gram.threads)[:, 0] + self.intercept
+        X = self.problem.gram.source
+        Z = self.problem.kernel.accept(Z)
+        if getattr(Z, "ndim", 1) == getattr(X, "ndim", 1) == 2 and Z.shape[1] != X.shape[1]:
+            raise ValueError(f"Z has {Z.shape[1]} columns, but X had {X.shape[1]}.")
+        return self._expansion(Z)[:, 0]
 
     def predict(self, Z: Any) -> Any:
         """Labels, or values in regression, of shape (m,)."""
+        self.problem.check_predicts(self.point)
         return self.problem.labels_from(self.decision_function(Z))
 
     def distance(self, Z: Any) -> Floats:

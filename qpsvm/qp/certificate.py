@@ -1,4 +1,4 @@
-"""Judging a candidate answer: objectives, duality gap and KKT residuals, all in float64."""
+"""Judging a candidate answer: bounds on the optimum, and KKT residuals, all in float64."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from qpsvm.display import Tabular
 from qpsvm.qp.extremes import largest, smallest
 from qpsvm.qp.intercept import intercept_intervals
 from qpsvm.qp.programme import Programme
+from qpsvm.qp.sums import EPSILON, Sums, kernel_sums
 
 OPTIMAL_GAP = 1e-8
-"""The relative gap that proves optimality whatever the violation."""
+"""The relative gap that proves optimality whatever the violation, if it also pins w down."""
+PINNED = 1e-2
+"""How close to the best w that gap must put w, relative to its length."""
 FEASIBILITY = 1e-9
 """How far bounds and equalities may be missed, relative to the multipliers' size."""
 
@@ -24,9 +27,9 @@ class Status(StrEnum):
     """What a certificate proves."""
 
     OPTIMAL = "optimal"
-    """Feasible multipliers, and a violation within tol or a relative gap of at most 1e-8."""
+    """Feasible multipliers, and a violation within tol or a negligible gap."""
     STATIONARY = "stationary"
-    """The KKT conditions hold, but K is not positive semidefinite: better points may exist."""
+    """The KKT conditions hold, but K is not known to be positive semidefinite."""
     INACCURATE = "inaccurate"
     """Neither was shown."""
 
@@ -37,15 +40,17 @@ class Certificate(Tabular):
 
     status: Status
     primal: float
-    """The primal objective at (w, b). A hard margin is taken at (w, b) / min(y f(x))."""
+    """The primal objective at (w, b), rounded up. A hard margin is at (w, b) / min(y f(x))."""
     dual: float
-    """The dual objective at alpha."""
+    """The dual objective at alpha, or at a feasible point near it, rounded down."""
     gap: float
-    """primal - dual, summed from non-negative terms. NaN if the programme is not convex."""
+    """primal - dual. NaN unless the programme is known to be convex."""
     relative_gap: float
     """gap / max(|primal|, |dual|)"""
     kkt_violation: float
-    """The largest residual that can rise minus the smallest that can fall: LIBSVM's measure."""
+    """The largest residual that can rise minus the smallest that can fall: LIBSVM's measure.
+
+    If the rounding error of K beta exceeds both that and `tol`, it is that error."""
     tol: float
     """The violation allowed: the tolerance asked for, times the problem's scale if below 1."""
     stationarity: float
@@ -59,7 +64,19 @@ class Certificate(Tabular):
     complementarity: float
     """The largest single term of the gap, such as alpha_i (y_i f(x_i) - 1)."""
     mercer: str
-    """Why K is taken to be positive semidefinite: "theory", "matrix" or "sample"; else "no"."""
+    """Why K is positive semidefinite: "theory", "vouched" or "matrix"; else "unchecked" or "no"."""
+
+    @property
+    def failure(self) -> str:
+        """The test that an inaccurate answer failed, in a sentence; otherwise ""."""
+        if self.status is not Status.INACCURATE:
+            return ""
+        if not self.kkt_violation <= self.tol:
+            return f"The KKT violation is {self.kkt_violation:.3g}, and {self.tol:.3g} is allowed."
+        return (
+            f"The multipliers are not feasible: they miss their bounds by {self.bounds:.2g}, and "
+            f"their equality by {self.equality:.2g}."
+        )
 
     def _rows(self) -> list[tuple[str, object]]:
         return [(name.replace("_", " "), value) for name, value in vars(self).items()]
@@ -70,18 +87,27 @@ class Point:
     """A primal-dual pair of a programme, with its certificate."""
 
     beta: Floats
-    w: Floats | None
-    """The primal point, if it is not sum(beta phi): see `Answer.w`."""
-    values: Floats
-    """w.phi for each constraint."""
-    squared_norm: float
-    """|w|^2"""
+    sums: Sums
+    objective: float
+    """The dual objective at beta, as computed."""
     intercepts: Floats
     intervals: Floats
     """Of shape (groups, 2): all the intercepts that are equally good."""
     shortfall: Floats
     """v = sign (target - w.phi - b). Its positive part is the slack."""
     certificate: Certificate
+
+    @property
+    def w(self) -> Floats | None:
+        return self.sums.w
+
+    @property
+    def values(self) -> Floats:
+        return self.sums.values
+
+    @property
+    def squared_norm(self) -> float:
+        return self.sums.squared_norm
 
     @property
     def intercept(self) -> float:
@@ -95,67 +121,75 @@ def assess(
     tol: float,
     w: Floats | None = None,
     values: Floats | None = None,
-    intercept: float | None = None,
+    intercept: Floats | float | None = None,
 ) -> Point:
-    """Certify beta, with the primal point w if there is one.
+    """Certify beta, with the primal point w if there is one: `kernel_sums`, then `certify_sums`."""
+    return certify_sums(programme, beta, tol, kernel_sums(programme, beta, w, values), intercept)
 
-    K beta is recomputed from the data unless `values` supplies it. The intercepts are the best
-    ones for w, unless `intercept` prescribes their mean.
+
+def certify_sums(
+    programme: Programme,
+    beta: Floats,
+    tol: float,
+    sums: Sums,
+    intercept: Floats | float | None = None,
+) -> Point:
+    """Certify beta from its sums. The intercepts are the best ones for w, unless they are given.
+
+    A single `intercept` prescribes their mean.
     """
     p, mercer = programme, programme.gram.mercer
-    if w is None:
-        values = dual_values = p.values(beta) if values is None else values
-        norm = dual_norm = float((beta * values).sum())
-        mismatch = 0.0
-    else:
-        (values, norm), (dual_values, dual_norm), mismatch = _at_w(p, beta, w)
-
-    intervals = intercept_intervals(p, beta, values)
+    intervals = intercept_intervals(p, beta, sums.values)
     b = np.array([(low + high) / 2 for low, high in intervals.tolist()])
     if intercept is not None:
-        b += intercept - b.mean()
-    violation = kkt_violation(p, beta, dual_values)
-    if w is not None or intercept is not None:
-        violation = max(violation, kkt_violation(p, beta, values, b))
+        b = intercept if isinstance(intercept, np.ndarray) else b + (intercept - b.mean())
+    violation = kkt_violation(p, beta, sums.dual_values)
+    if sums.w is not None or intercept is not None:
+        violation = max(violation, kkt_violation(p, beta, sums.values, b))
 
-    alpha, imbalance = p.sign * beta, np.abs(p.imbalance(beta))
-    shortfall = p.sign * (p.target - values - b[p.group])
+    alpha, imbalance, levels = p.sign * beta, p.imbalance(beta), b[p.group]
+    bounds = max(0.0, -smallest(alpha), largest(alpha - p.cap))
+    equality, mass = largest(np.abs(imbalance)), float(alpha.sum())
+    feasible = bounds <= FEASIBILITY * largest(alpha) and equality <= FEASIBILITY * mass
+
+    shortfall = p.sign * (p.target - sums.values - levels)
     loss, stretch, infeasibility = _losses(p, shortfall)
-    dual = float((p.target * beta).sum()) - dual_norm / 2
-    primal = stretch**2 * norm / 2 + float(p.total @ b + loss.sum())
-    terms = loss - alpha * shortfall
+    gains, terms, penalty = p.target * beta, loss - alpha * shortfall, 0.0
     if p.has_ridge:
-        penalty = p.ridge * alpha**2 / 2
-        dual, terms = dual - float(penalty.sum()), terms + penalty
-    terms = np.abs(terms)
-    if stretch == 1:
-        gap = float(terms.sum() + imbalance @ np.abs(b)) + mismatch / 2
+        penalties = p.ridge * alpha**2 / 2
+        penalty, terms = float(penalties.sum()), terms + penalties
+    objective = float(gains.sum()) - sums.dual_norm / 2 - penalty
+    norm, paid = stretch**2 * sums.squared_norm / 2, float(loss.sum())
+    primal = norm + float(p.total @ b) + paid + sums.drift
+    if bounds > 0 or equality > 1e-13 * mass:
+        dual = objective + _least_gain_when_feasible(p, beta, sums)
     else:
-        gap = abs(primal - dual)
-    size = max(abs(primal), abs(dual))
-    relative_gap = math.inf if gap == math.inf else gap / size if size else math.inf if gap else 0.0
+        dual = objective + float(imbalance @ b)
+    magnitude = float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective)
+    rounding = sums.rounding + 4 * EPSILON * magnitude
+    primal, dual = primal + rounding + 4 * EPSILON * abs(primal), dual - rounding
+    gap, size = abs(primal - dual), max(abs(primal), abs(dual))
+    relative_gap = math.inf if gap == math.inf else gap / size if size else 0.0
     if not mercer.holds:
         gap = relative_gap = math.nan
 
-    bounds = max(0.0, -smallest(alpha), largest(alpha - p.cap))
-    equality, top = largest(imbalance), largest(alpha)
-    feasible = bounds <= FEASIBILITY * top and equality <= FEASIBILITY * alpha.sum()
-    tol *= p.scale(b)
-    # Huge multipliers that cancel can round to any small violation or gap, which proves nothing.
-    w_noise, noise = p.noise(beta)
-    own_w = w is not None and p.gram.is_linear  # Then they enter only through |w - sum(beta phi)|.
-    gap_noise = w_noise**2 if own_w else noise * top
-    small_gap = relative_gap <= OPTIMAL_GAP and gap_noise <= OPTIMAL_GAP * size
+    # Huge multipliers that cancel can round to any small violation, which proves nothing.
+    scale, noise = p.scale(b), p.noise(beta)
+    tol *= scale
     if max(violation, noise) > tol and p.size(b) <= (zero := p.zero_level(beta)):
         tol = zero  # The best f is zero, so there is no size for the tolerance to follow.
+    if noise > tol:
+        violation = max(violation, noise)
     status = Status.INACCURATE
-    if feasible and (max(violation, noise) <= tol or small_gap):
+    if feasible and (
+        violation <= tol or (relative_gap <= OPTIMAL_GAP and _pins_w(p, gap, norm + penalty, scale))
+    ):
         status = Status.OPTIMAL if mercer.holds else Status.STATIONARY
     certificate = Certificate(
-        status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(mismatch), equality,
-        bounds, infeasibility, largest(terms), mercer.evidence if mercer.holds else "no",
+        status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(sums.mismatch), equality,
+        bounds, infeasibility, largest(np.abs(terms)), mercer.evidence,
     )  # fmt: skip
-    return Point(beta, w, values, norm, b, intervals, shortfall, certificate)
+    return Point(beta, sums, objective, b, intervals, shortfall, certificate)
 
 
 def kkt_violation(
@@ -179,33 +213,38 @@ def kkt_violation(
     return violation
 
 
-def _at_w(
-    p: Programme, beta: Floats, w: Floats
-) -> tuple[tuple[Floats, float], tuple[Floats, float], float]:
-    """w.phi for each constraint with |w|^2; the same for sum(beta phi); their squared distance."""
-    if p.gram.is_linear:  # Through the features, |X'beta|^2 keeps digits that beta'K beta loses.
-        features = p.gram.features
-        dual_w = features.T @ p.by_row(beta)
-        primal, dual = (((features @ v)[p.row], float(v @ v)) for v in (w, dual_w))
-        return primal, dual, float(np.square(w - dual_w).sum())
-    values, dual_values = p.values(w), p.values(beta)
-    mismatch = abs(float((w - beta) @ p.values(w - beta)))
-    return (values, float(w @ values)), (dual_values, float(beta @ dual_values)), mismatch
+def _pins_w(p: Programme, gap: float, quadratic: float, scale: float) -> bool:
+    """Whether the gap is small beside the objective's `quadratic` part: |w - best w|^2 <= 2 gap.
+
+    The whole objective can hold a huge constant, such as an outlier's loss. A w that is nearly zero
+    is measured against one that gives f its `scale`.
+    """
+    unit = scale**2 / 2 / (largest(p.gram.diagonal()) or 1.0)
+    return gap <= PINNED**2 * max(quadratic, unit)
+
+
+def _least_gain_when_feasible(p: Programme, beta: Floats, sums: Sums) -> float:
+    """A lower bound on the dual's change from beta to a feasible point, beta + d.
+
+    The change is gradient'd - d'(K + ridge) d / 2, and d'K d <= (sum |d_i| sqrt(K_ii))^2.
+    """
+    d = p.feasible(beta) - beta
+    gradient = p.target - sums.dual_values - p.ridge * beta
+    length = float(np.abs(d) @ np.sqrt(np.abs(p.gram.diagonal()))[p.row])
+    return float(d @ (gradient - p.ridge * d / 2)) - length * length / 2
 
 
 def _losses(p: Programme, v: Floats) -> tuple[Floats, float, float]:
     """loss(v); the factor that (w, b) needs to meet all hard constraints; their worst shortfall."""
     excess = np.maximum(v, 0.0)
-    if p.has_ridge:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            a = np.where(v > 0, np.minimum(excess / p.ridge, p.cap), 0.0)
-        return a * (v - p.ridge * a / 2), 1.0, 0.0
-    if p.is_capped:
+    if p.is_capped and not p.has_ridge:
         return p.cap * excess, 1.0, 0.0
-    hard, required = np.isinf(p.cap), p.sign * p.target
-    worst = largest(excess[hard])
+    hard, required = np.isinf(p.cap) & (p.ridge == 0), p.sign * p.target
+    worst = float(excess.max(initial=0.0, where=hard))
     if hard.all() and (required > 0).all() and not p.total.any():
         smallest_margin = smallest(1 - v / required)
         if smallest_margin > 0:
             return np.zeros(len(v)), 1 / smallest_margin, worst
-    return np.where(v > 0, p.cap, 0.0) * excess, 1.0, worst
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a = np.where(v > 0, np.minimum(excess / p.ridge, p.cap), 0.0)  # The maximiser in loss(v).
+        return np.where(np.isinf(a), a, a * (v - p.ridge * a / 2)), 1.0, worst

@@ -17,8 +17,8 @@ def intercept_intervals(programme: Programme, beta: Floats, values: Floats) -> F
     for g, members in enumerate(p.members):
         residual = (p.target - values)[members]
         if p.is_capped and not p.has_ridge:
-            needed = float(p.total[g] - p.lower[members].sum())
-            intervals[g] = _weighted_quantile(residual, p.cap[members], needed)
+            bounds = p.lower[members], p.upper[members]
+            intervals[g] = _weighted_quantile(residual, *bounds, p.total.item(g))
             continue
         # Free residuals all equal b at the optimum. Trust each as far as its beta is free.
         residual = residual - (p.ridge * beta)[members]
@@ -30,14 +30,20 @@ def intercept_intervals(programme: Programme, beta: Floats, values: Floats) -> F
     return intervals
 
 
-def _weighted_quantile(residual: Floats, cap: Floats, needed: float) -> tuple[float, float]:
+def _weighted_quantile(
+    residual: Floats, lower: Floats, upper: Floats, total: float
+) -> tuple[float, float]:
     """The b that minimise the primal for the present w.
 
-    The primal's slope in b is `needed` minus the caps of the residuals above b. It is zero on a
-    whole interval when those caps add up to `needed` exactly. An unbounded end is left out.
+    The primal's slope in b is `total`, less the upper bounds of the residuals above b and the lower
+    bounds of those below. It is zero on a whole interval when these add up to `total` exactly. An
+    unbounded end is left out. Only violated constraints count, so other caps cost no digits.
     """
-    order = residual.argsort()[::-1]
-    above = cap[order].cumsum()
-    slack = 4e-16 * len(cap) * needed + 1e-15 * above.item(-1)
-    high, low = above[:-1].searchsorted((needed - slack, needed + slack)).tolist()
+    rising = residual.argsort()
+    order = rising[::-1]
+    above, below = upper[order].cumsum(), lower[rising].cumsum()[::-1]
+    sums = above[:-1] + below[1:]
+    at = min(int(sums.searchsorted(total)), len(sums) - 1)
+    slack = (1e-15 + 1e-16 * len(order)) * (above.item(at) - below.item(at + 1) + abs(total))
+    high, low = sums.searchsorted(total - slack), sums.searchsorted(total + slack, "right")
     return residual[order[low]], residual[order[high]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,6 +53,8 @@ class Programme:
     _target_ranges: list[tuple[float, float]] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.fixed_scale is None:
+            _check_arrays(self)
         bound, groups = self.sign * self.cap, range(len(self.total))
         members: list[Any] = [slice(None)]
         if len(groups) > 1:
@@ -65,6 +68,8 @@ class Programme:
             repeats_rows=bool(np.count_nonzero(self.row[1:] <= self.row[:-1])),
             _target_ranges=[(smallest(self.target[m]), largest(self.target[m])) for m in members],
         )
+        if self.fixed_scale is None and self.total.any():
+            _check_totals(self)
 
     @classmethod
     def of(
@@ -83,16 +88,23 @@ class Programme:
 
         Constraints with a cap of zero can have no effect, and are left out.
         """
-        row = np.arange(len(gram)) if row is None else row
-        table = np.empty((5, len(row)))
-        table[0], table[1], table[2], table[3], table[4] = sign, target, cap, ridge, group
+        row = np.arange(len(gram)) if row is None else np.asarray(row)
+        table = np.empty((5, row.size))
+        given = {"sign": sign, "target": target, "cap": cap, "ridge": ridge, "group": group}
+        for line, (name, values) in zip(table, given.items(), strict=True):
+            try:
+                line[:] = values
+            except (TypeError, ValueError):
+                raise ValueError(f"{name} must be one number, or {row.size} of them.") from None
         if np.count_nonzero(table[2]) < len(row):
             kept = np.flatnonzero(table[2])
             row, table = row[kept], table.take(kept, axis=1)
         sign, target, cap, ridge, group = table
-        return cls(
-            gram, row, sign, target, cap, ridge, group.astype(np.intp), np.array(total, float)
-        )
+        with np.errstate(invalid="ignore"):
+            numbers = group.astype(np.intp)
+        if np.count_nonzero(numbers != group):
+            raise ValueError("group must hold whole numbers.")
+        return cls(gram, row, sign, target, cap, ridge, numbers, np.array(total, float, ndmin=1))
 
     def __len__(self) -> int:
         return len(self.row)
@@ -176,14 +188,21 @@ class Programme:
         ends: list[float] = [t - b for span, b in groups for t in span]
         return (max(ends) - min(ends)) / 2 or abs(ends[0])
 
-    def noise(self, beta: Floats) -> tuple[float, float]:
-        """The usual rounding error in sum(beta phi), and in an entry of K beta.
+    def noise(self, beta: Floats) -> float:
+        """The usual rounding error in an entry of K beta.
 
         Term j has length |beta_j| sqrt(K_jj), and the terms' errors add like a random walk.
         """
         sizes, weights = np.abs(self.gram.diagonal()), self.by_row(beta)
-        error = 2.2e-16 * float((sizes * weights * weights).sum()) ** 0.5
-        return error, error * largest(sizes) ** 0.5
+        return 2.2e-16 * math.sqrt((sizes * weights * weights).sum()) * math.sqrt(largest(sizes))
+
+    def has_vanished(self, beta: Floats, squared_norm: float) -> bool:
+        """Whether this feasible beta's |w|^2 shows the best w to be zero, to rounding.
+
+        With equal targets the dual only minimises |w|^2, so the best w is no longer than this one.
+        """
+        zero = self.zero_level(beta)
+        return zero > 0 and abs(squared_norm) <= zero * float(np.abs(beta).sum())
 
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.
@@ -196,3 +215,38 @@ class Programme:
             return 0.0
         rounding = self.gram.rounding(np.float64).max() * np.abs(beta).sum()
         return float(rounding + 4e-15 * abs(targets.pop()))
+
+
+def _check_arrays(p: Programme) -> None:
+    """Refuse what would make the programme non-convex, or its certificate meaningless."""
+    n, groups = len(p.row), len(p.total)
+    if n == 0:
+        raise ValueError("The programme has no constraint with a cap above zero.")
+    if any(array.shape != (n,) for array in (p.row, p.sign, p.target, p.cap, p.ridge, p.group)):
+        raise ValueError(f"row, sign, target, cap, ridge and group must all have shape ({n},).")
+    if p.total.ndim != 1 or not all(map(math.isfinite, p.total.tolist())):
+        raise ValueError("total must hold one finite number for each group.")
+    if p.row.dtype.kind not in "iu" or smallest(p.row) < 0 or largest(p.row) >= len(p.gram):
+        raise ValueError(f"row must hold whole numbers from 0 to {len(p.gram) - 1}.")
+    if np.count_nonzero(np.abs(p.sign) != 1):
+        raise ValueError("sign must be +1 or -1.")
+    if not largest(np.abs(p.target)) < math.inf:
+        raise ValueError("target must be finite.")
+    if not smallest(p.cap) > 0:
+        raise ValueError("cap must be at least zero; it may be inf.")
+    if not (smallest(p.ridge) >= 0 and largest(p.ridge) < math.inf):
+        raise ValueError("ridge must be finite and at least zero, or the programme is not convex.")
+    if smallest(p.group) < 0 or largest(p.group) >= groups:
+        raise ValueError(f"group must be from 0 to {groups - 1}: each group needs a total.")
+    if groups > 1 and not (sizes := np.bincount(p.group, minlength=groups)).all():
+        raise ValueError(f"Group {sizes.argmin()} has a total, but no constraint.")
+
+
+def _check_totals(p: Programme) -> None:
+    for g, (total, members) in enumerate(zip(p.total.tolist(), p.members, strict=True)):
+        least, most = float(p.lower[members].sum()), float(p.upper[members].sum())
+        if not least <= total * (1 - 1e-11) <= most:
+            raise ValueError(
+                f"The betas of group {g} cannot reach their total of {total:g}: their caps allow "
+                f"{least:g} to {most:g}."
+            )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backend.scheduler import checkpoint, is_displayed
 
 
 class Stop(StrEnum):
@@ -29,7 +30,7 @@ class Step:
     objective: float
     """The dual objective."""
     violation: float
-    """The KKT violation, among the rows that the solver is watching."""
+    """The KKT violation of the whole problem."""
     working_set: Indices
     """The constraints that the step could change."""
     kernel_evaluations: int
@@ -53,6 +54,8 @@ class Request:
     """Sees every step, and stops the solver by returning True."""
     cache_size: float = 1000
     """Megabytes of kernel values that may be kept."""
+    shrinking: bool = True
+    """Whether the solver may set aside constraints that seem settled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +69,12 @@ class Answer:
     """The solver's own primal point: feature weights for a linear kernel, and otherwise weights
     of the constraints' feature vectors. None stands for sum(beta phi)."""
     values: Floats | None = None
-    """K beta, if the solver knows it to float64 accuracy wherever optimality depends on it."""
+    """The solver's own K beta. The certificate uses only that of this package's solvers."""
     build_seconds: float = 0.0
     method: str | None = None
     """What ran, if the solver chose among others."""
+    errors: Floats | None = None
+    """Bounds on the errors in `values`, none of which could decide optimality."""
 
 
 class Monitor:
@@ -84,10 +89,11 @@ class Monitor:
     ) -> Stop | None:
         """Why to stop now, if at all.
 
-        `state` is called only for a callback. It returns the objective, violation, working set,
-        kernel evaluations and beta.
+        `state` is called only for a callback or a progress bar. It returns the objective,
+        violation, working set, kernel evaluations and beta.
         """
         now, callback = time.perf_counter(), self.request.callback
+        checkpoint(state()[1] if is_displayed() else math.nan)
         if callback is not None:
             objective, violation, working_set, evaluations, beta = state()
             seconds = now - self.started

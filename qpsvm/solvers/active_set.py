@@ -19,15 +19,15 @@ from typing import NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Mask
-from qpsvm.kernels.threads import one_blas_thread
+from qpsvm.backend.threads import limit_blas
 from qpsvm.qp.certificate import kkt_violation
 from qpsvm.qp.intercept import intercept_intervals
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Monitor, Request, Stop
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.outer import Move, Strategy, decompose
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.newton import FeatureSpace, KernelSpace, Space, System, has_feature_space
+from qpsvm.solvers.newton.system import FeatureSpace, KernelSpace, Space, System, has_feature_space
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move, Strategy, decompose
 
 MAX_BLOCK = 4000
 """The most constraints whose kernel block is held at once."""
@@ -48,7 +48,7 @@ class ActiveSet(Solver):
 
     name = "active_set"
 
-    @one_blas_thread
+    @limit_blas(1)
     def solve(self, programme: Programme, request: Request) -> Answer:
         programme.gram.mercer.require(self.name)
         if has_feature_space(programme):
@@ -204,7 +204,7 @@ class _Stage:
         """The rounding error in `objective`, below which a gain is no progress."""
         if self.keeps_w:
             return 0.0
-        return self.p.noise(self.beta)[1] * float(np.linalg.norm(self.beta))
+        return self.p.noise(self.beta) * float(np.linalg.norm(self.beta))
 
     def progress(self) -> tuple[float, float, Indices, int, Floats]:
         return self.objective(), self.violation(), self.free, self.p.gram.evaluations, self.beta

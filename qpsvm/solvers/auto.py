@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from qpsvm.backend import costs
+from qpsvm.qp.presolve import solve_merged
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.outer import Move, decompose
-from qpsvm.smo.pairs import PairSteps
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.twins import solve_merged
+from qpsvm.solvers.smo.selection import PairSteps
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move, decompose
 
 _NEWTON_STEPS = 40  # About what the active-set method needs.
 _PATIENCE = 20  # Pair steps a constraint that SMO is always allowed.
@@ -23,12 +24,12 @@ class _WatchedPairSteps(PairSteps):
 
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
         p = iterate.programme
-        if self.steps > _PATIENCE * len(p) and p.gram.mercer.holds:
-            from qpsvm.solvers.newton import has_feature_space, step_seconds
+        if self.steps > _PATIENCE * len(p) and p.gram.mercer.evidence != "no":
+            from qpsvm.solvers.newton.system import has_feature_space, step_seconds
 
             passes = 1 if has_feature_space(p) else min(15, 1 + len(p) // 1000)  # Of working sets.
             newton = passes * _NEWTON_STEPS * step_seconds(p, int(iterate.free().sum()))
-            if self.seconds > newton:
+            if self.seconds > newton and not p.gram.mercer.fails():
                 raise _Crawling(iterate.all_betas())
         return super().improve(iterate, goal, max_iter)
 
@@ -42,6 +43,7 @@ class Auto(Solver):
     """
 
     name = "auto"
+    lands_on_bounds = True
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         return solve_merged(self._solve, programme, request)
@@ -53,7 +55,7 @@ class Auto(Solver):
             try:
                 answer = decompose(programme, request, strategy)
                 ran_out = answer.stop is Stop.ITERATIONS and request.max_iter is None
-                if not (answer.stop is Stop.STALLED or ran_out) or not programme.gram.mercer.holds:
+                if not (answer.stop is Stop.STALLED or ran_out) or programme.gram.mercer.fails():
                     return replace(answer, method="smo")
                 beta = answer.beta
             except _Crawling as crawling:
@@ -72,10 +74,10 @@ class Auto(Solver):
 def _newton_first(programme: Programme) -> bool:
     if not programme.gram.is_linear or len(programme) <= 1000:
         return False
-    from qpsvm.solvers.newton import has_feature_space, step_seconds
+    from qpsvm.solvers.newton.system import has_feature_space, step_seconds
 
     n = len(programme)
-    smo_seconds = n * (n * programme.gram.seconds_per_value / 2 + 1e-5)
+    smo_seconds = costs.smo(n, programme.gram.seconds_per_value, steps_each=25)
     return has_feature_space(programme) and smo_seconds > _NEWTON_STEPS * step_seconds(
         programme, n // 10
     )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import os
+import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -14,8 +16,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from qpsvm import formulations
 from qpsvm.errors import SolverError, UnsupportedError
+from qpsvm.modelling import declarations
+from qpsvm.modelling.answers import read_variables
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
 from qpsvm.solvers.base import Solver
@@ -53,9 +56,33 @@ _DIALECTS = {
     "clarabel": _Dialect(
         1e-12, ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit"
     ),
-    "daqp": _Dialect(1e-11, ("primal_tol", "eta_prox"), "iter_limit"),
+    "daqp": _Dialect(1e-11, ("primal_tol", "dual_tol", "eta_prox"), "iter_limit", "time_limit"),
+    "scs": _Dialect(
+        1e-7,
+        ("eps_abs", "eps_rel"),
+        "max_iters",
+        "time_limit_secs",
+        interrupted=lambda result: result["info"]["status_val"] == -5,
+    ),
+    "highs": _Dialect(
+        1e-7,
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        "qp_iteration_limit",
+        "time_limit",
+    ),
+    "piqp": _Dialect(
+        1e-10, ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter"
+    ),
+    "proxqp": _Dialect(1e-9, ("eps_abs", "eps_rel"), "max_iter"),
+    "cvxopt": _Dialect(1e-8, ("abstol", "reltol", "feastol"), "max_iters"),
 }
 _STOPS = {cp.OPTIMAL: Stop.CONVERGED, cp.USER_LIMIT: Stop.ITERATIONS}
+
+
+@functools.cache
+def _turn(process: int) -> threading.Lock:
+    """OSQP, ECOS and SCS each save the Ctrl-C handler in one global, so solves take turns."""
+    return threading.Lock()
 
 
 @functools.cache
@@ -75,16 +102,27 @@ class Cvxpy(Solver):
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name.lower())
 
+    @property
+    def thread_safe(self) -> bool:
+        return False
+
+    @property
+    def _dialect(self) -> _Dialect:
+        return _DIALECTS.get(self.name, _Dialect())
+
+    def takes(self, option: str) -> bool:
+        return option in ("max_iter", "time_limit") and bool(getattr(self._dialect, option))
+
     def preferred_form(self, programme: Programme) -> str:
         primal = self.name == "ecos" or (self.name == "clarabel" and programme.gram.is_linear)
         return "primal" if primal else "dual"
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         started, gram = time.perf_counter(), programme.gram
-        formulations.check_declarable(gram)
+        declarations.check_declarable(gram)
         # A purely conic solver needs a factor, and CVXPY's own can lose a rank.
         factored = request.form == "primal" or gram.is_linear or self.name == "ecos"
-        matrix = formulations.factor(gram)[0] if factored else formulations.kernel_matrix(gram)
+        matrix = declarations.factor(gram) if factored else declarations.kernel_matrix(gram)
 
         # Solvers misjudge badly scaled programmes as infeasible. Then try other units. They
         # also throw away a good point that falls short of tight tolerances. Then ask for less.
@@ -97,7 +135,7 @@ class Cvxpy(Solver):
             except cp.SolverError as error:
                 failure = str(error).partition(" Try another")[0].rstrip(".")
                 continue
-            alpha, w, _ = formulations.read(problem)
+            alpha, w, _ = read_variables(problem)
             if alpha is None or not np.isfinite(alpha).all():
                 failure = f"It called the problem {problem.status}"
                 continue
@@ -123,10 +161,11 @@ class Cvxpy(Solver):
             data, chain, inverse = problem.get_problem_data(self.name.upper(), solver_opts=options)
         except cp.SolverError as error:
             raise UnsupportedError(f"{self.name} cannot take this programme. {error}") from None
-        started = time.perf_counter()
-        result = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=options)
-        seconds = time.perf_counter() - started
-        if _DIALECTS.get(self.name, _Dialect()).interrupted(result):
+        with _turn(os.getpid()):
+            started = time.perf_counter()
+            result = chain.solve_via_data(problem, data, verbose=verbose, solver_opts=options)
+            seconds = time.perf_counter() - started
+        if self._dialect.interrupted(result):
             raise KeyboardInterrupt
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
@@ -134,7 +173,7 @@ class Cvxpy(Solver):
         return seconds
 
     def _options(self, request: Request) -> dict[str, Any]:
-        dialect = _DIALECTS.get(self.name, _Dialect())
+        dialect = self._dialect
         accuracy = min(max(dialect.accuracy * request.tol / 1e-6, 1e-13), 1e-2)
         options = {**dialect.fixed, **dict.fromkeys(dialect.tolerances, accuracy)}
         if dialect.max_iter and request.max_iter is not None:
@@ -169,7 +208,7 @@ def _declare(p: Programme, form: str, matrix: Any, factored: bool, unit: float, 
         p, target=p.target / size, cap=p.cap / unit, ridge=p.ridge * ratio, total=p.total / unit
     )
     if form == "primal":
-        return formulations.declare_primal(scaled, matrix * math.sqrt(ratio))
+        return declarations.declare_primal(scaled, matrix * math.sqrt(ratio))
     if factored:
-        return formulations.declare_dual(scaled, matrix * math.sqrt(ratio))
-    return formulations.declare_dual(scaled, K=matrix * ratio)
+        return declarations.declare_dual(scaled, matrix * math.sqrt(ratio))
+    return declarations.declare_dual(scaled, K=matrix * ratio)

@@ -17,11 +17,11 @@ from qpsvm.arrays import Floats, Indices
 from qpsvm.errors import NotConvexError
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.outer import Move, Strategy, decompose
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.active_set import ActiveSet
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move, Strategy, decompose
 
 _FEWEST = 4  # A pair from each of two groups.
 _INNER_TOL = 1e-3  # Close enough for one or two active-set steps to finish.
@@ -33,6 +33,10 @@ class _Decomposition(Solver):
     """A rule that selects working sets, and the `inner` solver that optimises each."""
 
     inner: str | Solver = "osqp"
+
+    @property
+    def thread_safe(self) -> bool:
+        return get_solver(self.inner).thread_safe
 
     @abstractmethod
     def select(self, iterate: Iterate, age: Indices) -> Indices:
@@ -126,7 +130,7 @@ class _SubProblems(Strategy):
         Selection must know which multipliers are on a bound, and most solvers only come close.
         """
         exact = replace(self.request, tol=tol, start=start, max_iter=None, callback=None)
-        if not part.gram.mercer.holds:
+        if part.gram.mercer.fails():
             return self.inner.solve(part, exact).beta
         answer = self.inner.solve(part, replace(exact, tol=max(self.request.tol, _INNER_TOL)))
         self.build_seconds += answer.build_seconds

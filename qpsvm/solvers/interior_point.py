@@ -12,18 +12,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backend.threads import limit_blas
 from qpsvm.errors import TooLargeError
-from qpsvm.kernels.gram import Gram
-from qpsvm.kernels.threads import one_blas_thread
-from qpsvm.qp.certificate import Certificate, Status, assess, kkt_violation
+from qpsvm.kernels.cholesky import pivoted_cholesky
+from qpsvm.qp.certificate import Point, Status, assess, kkt_violation
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Monitor, Request, Stop
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.newton import FeatureSpace, KernelSpace, Space, has_feature_space
+from qpsvm.solvers.newton.system import FeatureSpace, KernelSpace, Space, has_feature_space
 
 MAX_DENSE = 6000
 """The most constraints that are solved on the whole kernel matrix."""
@@ -45,7 +46,10 @@ class InteriorPoint(Solver):
 
     name = "interior_point"
 
-    @one_blas_thread
+    def takes(self, option: str) -> bool:
+        return option != "start"
+
+    @limit_blas(1)
     def solve(self, programme: Programme, request: Request) -> Answer:
         programme.gram.mercer.require(self.name)
         zero = np.zeros(len(programme))
@@ -58,15 +62,17 @@ class InteriorPoint(Solver):
         while stop is None:
             path.step()
             steps, idle = steps + 1, idle + 1
-            certificate = path.certify(request.tol)
-            optimal = certificate.status is Status.OPTIMAL
-            gap = min(certificate.relative_gap, 1e-8) if optimal else 1 + certificate.gap
+            point = path.certify(request.tol)
+            certificate = point.certificate
+            gap = 1 + abs(certificate.primal - point.objective)
+            if certificate.status is Status.OPTIMAL:
+                gap = min(certificate.relative_gap, 1e-8)
             if gap < least_gap or least_gap == math.inf:
                 best, least_gap, idle = (path.beta, path.kept_w), gap, 0
-            stop = monitor.check(steps, lambda c=certificate: path.state(c))  # type: ignore[misc]
+            stop = monitor.check(steps, partial(path.state, point))
             if gap <= goal:
                 stop = Stop.CONVERGED
-            elif path.x.max() > path.ceiling or (path.is_spent(certificate) and idle >= _PATIENCE):
+            elif path.x.max() > path.ceiling or (path.is_spent(point) and idle >= _PATIENCE):
                 stop = stop or Stop.STALLED
         return Answer(best[0], stop, steps, best[1])
 
@@ -125,19 +131,19 @@ class _CentralPath:
         self.x, self.z = x + length * dx, z + length * dz
         self.w, self.b = self.w + length * dw, self.b + length * db
 
-    def certify(self, tol: float) -> Certificate:
+    def certify(self, tol: float) -> Point:
         beta, w = self.beta, self.kept_w
         values = self.space.values(self.space.combine(beta)) if w is None else None
-        return assess(self.p, beta, tol, w, values).certificate
+        return assess(self.p, beta, tol, w, values)
 
-    def is_spent(self, certificate: Certificate) -> bool:
+    def is_spent(self, point: Point) -> bool:
         """Whether what is left of the gap is rounding error, and no longer due to mu."""
         products = float(self.x @ self.z)
-        return not products > max(1e-10 * abs(certificate.dual), 1e-30 * self.first_products)
+        return not products > max(1e-10 * abs(point.objective), 1e-30 * self.first_products)
 
-    def state(self, certificate: Certificate) -> tuple[float, float, Indices, int, Floats]:
+    def state(self, point: Point) -> tuple[float, float, Indices, int, Floats]:
         everything, evaluations = np.arange(len(self.p)), self.p.gram.evaluations
-        return certificate.dual, certificate.kkt_violation, everything, evaluations, self.beta
+        return point.objective, point.certificate.kkt_violation, everything, evaluations, self.beta
 
 
 def _reach(positive: Floats, change: Floats) -> float:
@@ -149,28 +155,11 @@ def _reach(positive: Floats, change: Floats) -> float:
 def _space(p: Programme) -> Space:
     if has_feature_space(p):
         return FeatureSpace(p, p.gram.features)
-    if (factor := low_rank_factor(p.gram, min(MAX_RANK, len(p.gram) // 3))) is not None:
-        return FeatureSpace(p, factor)
+    if (factor := pivoted_cholesky(p.gram, min(MAX_RANK, len(p.gram) // 3))) is not None:
+        return FeatureSpace(p, factor.L)
     if len(p) > MAX_DENSE:
         raise TooLargeError(
             f"Too large for interior_point: {len(p):,} constraints (limit {MAX_DENSE:,}) on a "
             f"kernel matrix of rank above {MAX_RANK}. Use solver 'smo'."
         )
     return KernelSpace(p)
-
-
-def low_rank_factor(gram: Gram, most: int) -> Floats | None:
-    """L of shape (n, rank) with K = L L' to rounding, or None if the rank is above `most`.
-
-    This is Cholesky's method with pivoting, asking for one column of K at a time.
-    """
-    rows, left = np.arange(len(gram)), gram.diagonal().astype(float)
-    columns, negligible = np.empty((most, len(gram))), 1e-14 * left.max()
-    for rank in range(most):
-        pivot = int(left.argmax())
-        if left[pivot] <= negligible:
-            return np.ascontiguousarray(columns[:rank].T)
-        column = gram.block(rows[[pivot]], rows)[0] - columns[:rank, pivot] @ columns[:rank]
-        columns[rank] = column / np.sqrt(left[pivot])
-        left -= columns[rank] ** 2
-    return None

@@ -8,7 +8,7 @@ from qpsvm.qp.certificate import Point, Status, assess
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Request
 from qpsvm.solvers.active_set import ActiveSet
-from qpsvm.solvers.newton import step_seconds
+from qpsvm.solvers.newton.system import step_seconds
 
 _TYPICAL_STEPS = 6
 
@@ -19,7 +19,7 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
     Polishing is cubic in the free betas, and is skipped if it would take over `seconds`.
     """
     p, before = programme, point.certificate
-    if not p.gram.mercer.holds:
+    if p.gram.mercer.fails():
         return point, "skipped: not convex"
     dust = np.abs(point.beta) < 1e-13 * np.abs(point.beta).max()
     start = p.feasible(np.where(dust, 0.0, point.beta))
@@ -32,12 +32,12 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
     after = polished.certificate
     # An interior point's gap can be at rounding level already; exact bounds are still a gain.
     smaller_gap = after.relative_gap <= max(before.relative_gap, 1e-10)
-    if after.status is Status.OPTIMAL:
+    if after.status is not Status.INACCURATE:
         accept = (
             smaller_gap
-            or before.status is not Status.OPTIMAL
+            or before.status is Status.INACCURATE
             or after.kkt_violation < before.kkt_violation * 1e-6
         )
     else:
-        accept = smaller_gap and before.status is not Status.OPTIMAL
+        accept = smaller_gap and before.status is Status.INACCURATE
     return (polished, "accepted") if accept else (point, "rejected: no better")

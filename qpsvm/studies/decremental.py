@@ -15,9 +15,9 @@ from __future__ import annotations
 import functools
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.kernels.mercer import pivoted_cholesky
 from qpsvm.qp.certificate import Point
 from qpsvm.qp.programme import Programme
 
@@ -58,9 +58,9 @@ class Decremental:
         # Of free rows that depend on one another, such as duplicates, only some can be basic.
         block = p.gram.block(p.row[free], p.row[free]) + np.diag(p.ridge[free])
         size = float(block.diagonal().max()) or 1.0
-        factor, order = pivoted_cholesky(block + size * (p.group[free, None] == p.group[free]))
-        independent = factor[order].diagonal() ** 2 > _SINGULAR * size
-        return cls(p, point, free[order[independent]], size)
+        block += size * (p.group[free, None] == p.group[free])
+        _, order, rank, _ = dpstrf(block, tol=_SINGULAR * size)
+        return cls(p, point, free[order[:rank] - 1], size)
 
     def _equation(self, j: int) -> Floats:
         """Row j of A."""

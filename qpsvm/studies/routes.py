@@ -100,8 +100,9 @@ def take(problem: Problem, route: Route, time_limit: float | None, polish: bool)
 
 def _solve(problem: Problem, route: Route, time_limit: float | None, polish: bool) -> Solution:
     assert route.solver is not None
+    limit = time_limit if route.solver.takes("time_limit") else None  # Else `_rehearse` keeps it.
     return problem.solve(
-        route.solver, form=route.form, tol=route.tol, time_limit=time_limit, polish=polish
+        route.solver, form=route.form, tol=route.tol, time_limit=limit, polish=polish
     )
 
 
@@ -123,7 +124,7 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
     CVXPY's solvers cannot all be interrupted. So they are timed on samples that double in size,
     and the time is carried forward to the full size. Only a long run's own growth is trusted.
     """
-    from qpsvm.formulations import check_declarable
+    from qpsvm.modelling.declarations import check_declarable
     from qpsvm.solvers.cvxpy_route import Cvxpy
 
     external, n = isinstance(route.solver, Cvxpy), weighted_rows(problem)

@@ -6,7 +6,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels import Precomputed
-from qpsvm.kernels.data import dense
+from qpsvm.kernels.data import dense, is_matrix
 from qpsvm.problems import Problem, Solution
 from qpsvm.teaching.notation import printable
 
@@ -36,7 +36,7 @@ def active_rows(problem: Problem) -> Indices:
 def dimension(problem: Problem) -> int | None:
     """The number of features, or None if the rows are not vectors."""
     source = problem.gram.source
-    if isinstance(source, list) or isinstance(problem.kernel, Precomputed):
+    if not is_matrix(source) or isinstance(problem.kernel, Precomputed):
         return None
     return int(source.shape[1])
 

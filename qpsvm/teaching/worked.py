@@ -10,7 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.problems import Classification, EpsilonRegression, OneClass, Regression, Solution
+from qpsvm.problems import (
+    Classification,
+    EpsilonRegression,
+    OneClass,
+    Problem,
+    Regression,
+    Solution,
+)
 from qpsvm.qp.certificate import Status
 from qpsvm.teaching.document import Check
 from qpsvm.teaching.numerals import Numerals
@@ -38,7 +45,8 @@ class Worked:
 
     def __init__(self, solution: Solution, names: Names) -> None:
         self.solution, self.names = solution, names
-        self.problem = problem = solution.problem
+        problem: Problem = solution.problem
+        self.problem = problem
         self.programme = p = problem.programme
         self.point = point = solution.point
         self.certificate = solution.certificate

@@ -98,7 +98,8 @@ def test_an_unsolved_infeasible_or_foreign_declaration_is_refused(problem):
 def test_limits_and_options_reach_the_solver(problem, solver, capfd):
     stopped = problem.solve(solver, max_iter=2)
     assert (stopped.status, stopped.report.stop) == ("inaccurate", "iteration limit")
-    assert problem.solve(solver, max_iter=10**12, time_limit=100).status == "optimal"
+    limits = {"max_iter": 10**12} | ({} if solver == "ecos" else {"time_limit": 100})
+    assert problem.solve(solver, **limits).status == "optimal"
     own = qpsvm.Cvxpy(solver, {"max_iters" if solver == "ecos" else "max_iter": 3})
     assert problem.solve(own, polish=False).report.iterations == 3
     assert capfd.readouterr().out == ""

@@ -14,6 +14,7 @@ from sklearn.datasets import load_wine
 
 import qpsvm
 from qpsvm import RBF, Linear, Polynomial, Sigmoid
+from qpsvm.kernels.cache import CachedGram
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.gram import Gram
 
@@ -81,10 +82,10 @@ def test_the_engine(name, precision, n, d, density, storage):
     )
 
     Z = rows(37, d, density, seed=2)
-    expansion = Expansion(kernel, kernel.accept(storage(X[j])))
+    expansion = Expansion(kernel, kernel.accept(storage(X[j])), weights[None])
     for new in Z, csr_array(Z):
         expected = formula(Z, X[j]) @ weights
-        found = expansion(new, weights[None])[:, 0]
+        found = expansion(new)[:, 0]
         close(found, expected, np.float64, size + np.abs(expected).max())
 
 
@@ -153,12 +154,14 @@ def test_repair_on_request(wine):
     assert (certificate.status, certificate.mercer) == ("optimal", "matrix")
 
 
-def test_what_a_sample_of_a_large_matrix_can_show():
+def test_a_sample_of_a_large_matrix_proves_nothing():
     X = rows(2100, 2)
-    assert Gram(RBF() * Linear(), X).mercer.evidence == "theory"
-    meant_to_be_valid = Gram(lambda A, B: A @ B.T, X).mercer
-    assert (meant_to_be_valid.holds, meant_to_be_valid.evidence) == (True, "sample")
-    assert not Gram(2 * Sigmoid(1e-9) + Linear(), X).mercer.holds
+    assert Gram(RBF() * Linear(), X, checked_rows=2000).mercer.evidence == "theory"
+    meant_to_be_valid = Gram(lambda A, B: A @ B.T, X, checked_rows=2000).mercer
+    assert (meant_to_be_valid.holds, meant_to_be_valid.evidence) == (False, "unchecked")
+    assert not meant_to_be_valid.fails()
+    assert (meant_to_be_valid.holds, meant_to_be_valid.evidence) == (True, "matrix")
+    assert not Gram(2 * Sigmoid(1e-9) + Linear(), X, checked_rows=2000).mercer.holds
 
 
 @pytest.mark.parametrize("kernel", [qpsvm.Linear(), qpsvm.RBF(0.3), qpsvm.Sigmoid(2.0)], ids=str)
@@ -166,10 +169,10 @@ def test_what_a_sample_of_a_large_matrix_can_show():
 def test_a_stored_view_reads_the_same_matrix(kernel, precision):
     X, rows = np.random.default_rng(0).normal(size=(30, 3)), np.array([17, 3, 29, 8, 0])
     K, at = kernel(X[rows]), np.array([4, 1, 2])
-    gram = Gram(kernel, X).take(rows).stored(K).take(at)
+    gram = CachedGram.whole(Gram(kernel, X).take(rows), K).take(at)
     every, expected = np.arange(3), K[np.ix_(at, at)]
     error = gram.rounding(precision)[:, None]
     assert (np.abs(gram.block(every, every, precision) - expected) <= error).all()
     assert gram.product(every, every, np.ones(3), precision) == pytest.approx(expected.sum(1), 1e-5)
     assert gram.diagonal() == pytest.approx(expected.diagonal())
-    assert gram.mercer == Gram(kernel, X).mercer
+    assert gram.mercer.evidence == Gram(kernel, X).mercer.evidence

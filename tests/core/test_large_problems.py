@@ -89,7 +89,7 @@ def test_momentum_reaches_the_same_optimum_in_fewer_steps(variant, monkeypatch):
     problem = VARIANTS[variant][0](X, y, kernel=qpsvm.RBF(0.3), **settings)
     exact = problem.solve("active_set")
     quick = problem.solve("smo", tol=1e-3, polish=False)
-    monkeypatch.setattr("qpsvm.smo.momentum.Momentum.jump", lambda *_: None)
+    monkeypatch.setattr("qpsvm.solvers.smo.momentum.Momentum.jump", lambda *_: None)
     plain = problem.solve("smo", tol=1e-3, polish=False)
     assert quick.status == "optimal"
     np.testing.assert_allclose(quick.decision_function(X), exact.decision_function(X), atol=0.05)

@@ -14,6 +14,7 @@ for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"):
     setattr(sklearn.svm, name, getattr(qpsvm, name))
 
 LIBLINEAR_ONLY = "liblinear|linear_?sv[cr]|lsvc|crammer_singer|dual_auto"
+NO_REGION = "LIBSVM's fault: the rows surround the origin, so the best w is zero and f is noise"
 
 # Patterns of test names. Each test that matches must fail, so that the list cannot go stale.
 EXEMPT = {
@@ -35,6 +36,8 @@ EXEMPT = {
     r"test_n_iter_libsvm\[42-4-NuSVC": (
         "LIBSVM's fault: for one pair the best w is zero, and it divides by a spurious margin"
     ),
+    r"test_n_iter_libsvm\[42-[23]-OneClassSVM": NO_REGION,
+    r"test_sparse_oneclasssvm.*(linear-X_train[02]|poly-X_train0)": NO_REGION,
     r"test_custom_kernel_not_array_input": (
         "its kernel indexes out of range unless both arguments are the whole training set; "
         "here a kernel is called on blocks, and on support vectors"

@@ -100,7 +100,7 @@ def test_predictions_a_hair_from_the_boundary_are_those_of_float64(classes, mult
         same = exact(middle) == side
         near[same], far[~same] = middle[same], middle[~same]
     Z = np.tile(np.vstack((near, far)), (12, 1))
-    assert model.model_.estimate(Z, np.float32, 1)[1] is not None  # float32 is in use.
+    assert model.model_.expansion.estimate(Z, np.float32)[1] is not None  # float32 is in use.
     assert_array_equal(model.predict(Z), exact(Z))
 
 

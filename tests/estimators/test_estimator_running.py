@@ -22,9 +22,9 @@ from sklearn.preprocessing import StandardScaler
 
 import qpsvm
 from qpsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from qpsvm.backend.threads import thread_count, usable_cores
 from qpsvm.estimators.model import assemble
-from qpsvm.estimators.solving import solve_all
-from qpsvm.kernels.threads import usable_cores
+from qpsvm.estimators.training import solve_all
 from qpsvm.solvers.smo import SMO
 
 X, y = datasets.make_blobs(3600, 5, centers=8, cluster_std=4, random_state=0)
@@ -47,7 +47,7 @@ class Recording(SMO):
         self.seen = seen
 
     def solve(self, programme, request):
-        self.seen.add((threading.get_ident(), programme.gram.threads))
+        self.seen.add((threading.get_ident(), thread_count()))
         return super().solve(programme, request)
 
 

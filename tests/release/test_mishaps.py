@@ -70,7 +70,7 @@ def test_an_estimator_fits_again_after_an_interrupt():
 def test_ctrl_c_while_compiling_is_held_and_then_raised():
     from numba.extending import overload
 
-    from qpsvm.kernels.jit import inlined
+    from qpsvm.backend.jit import inlined
 
     def interrupt():
         pass

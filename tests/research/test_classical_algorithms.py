@@ -11,9 +11,9 @@ from sklearn.datasets import load_breast_cancer, load_svmlight_file
 from sklearn.svm import SVC
 
 import qpsvm
+from qpsvm.kernels.cholesky import pivoted_cholesky
 from qpsvm.kernels.gram import Gram
 from qpsvm.qp.run import Request, Stop
-from qpsvm.solvers.interior_point import low_rank_factor
 from qpsvm.solvers.platt import pair_step
 
 NAMES = ["platt", "chunking", "osuna", "active_set", "interior_point"]
@@ -124,7 +124,7 @@ def test_interior_point_uses_a_low_rank():
     solution = problem.solve("interior_point", polish=False)
     assert solution.status == "optimal"
     assert solution.report.kernel_evaluations == 6 * 8000  # 1, x, y, xx, xy, yy
-    factor = low_rank_factor(Gram(problem.kernel, X[:50]), 10)
+    factor = pivoted_cholesky(Gram(problem.kernel, X[:50]), 10).L
     assert factor @ factor.T == pytest.approx((1 + X[:50] @ X[:50].T) ** 2)
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_moons
 
 import qpsvm
-from qpsvm.solvers import follower
-from qpsvm.solvers.follower import Follower
+from qpsvm.solvers.path import follower
+from qpsvm.solvers.path.follower import Follower
 
 
 def declare(kind, kernel, seed, copies, n=80):

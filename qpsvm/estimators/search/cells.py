@@ -16,24 +16,21 @@ from qpsvm.estimators.search.folds import Fold, Sample
 from qpsvm.estimators.search.foresight import foresee, is_worth_foreseeing
 from qpsvm.estimators.search.plan import Parameters, Path
 from qpsvm.estimators.search.scoring import Judge
-from qpsvm.estimators.solving import Watch
 
 Result = dict[str, Any]
 _Fitted = list[tuple[Parameters, Model]]
 
 
-def evaluate(fold: Fold, path: Path, judge: Judge, threads: int, watch: Watch) -> list[Result]:
+def evaluate(fold: Fold, path: Path, judge: Judge) -> list[Result]:
     """Fit and score each cell of the path. Times that the cells share are divided among them."""
     cells = [own for _, own in path.cells]
     last_step = clone(fold.last_step).set_params(**clone(path.shared | cells[0], safe=False))
     if not fits_in_stages(last_step, fold.training):
-        return [_alone(last_step, own, fold, judge) for own in cells if not watch.abandoned]
+        return [_alone(last_step, own, fold, judge) for own in cells]
 
-    warm = WarmFits(last_step, fold.training, len(cells), threads, watch)
+    warm = WarmFits(last_step, fold.training, len(cells))
     results, fitted = [], []
     for own in cells:
-        if watch.abandoned:
-            return []
         model, result = _attempt(partial(warm.fit, own), fold, judge)
         results.append(result)
         if model is not None:
@@ -88,7 +85,7 @@ def _scores(
         first = whole(*fitted[0])
         try:
             rows = read_rows(first, sample.X, fitting=False)
-            stand_ins = foresee(models, warm.vectors, rows, warm.threads)
+            stand_ins = foresee(models, warm.vectors, rows)
         except Exception:  # Below, the scorer meets it again, and follows `error_score`.
             pass
         else:

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from qpsvm.arrays import Data, Indices
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.classifiers import SVC, NuSVC
@@ -18,9 +16,10 @@ from qpsvm.estimators.parameters import check_parameters
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.search.folds import Sample
 from qpsvm.estimators.search.plan import Parameters
-from qpsvm.estimators.solving import Run, Watch, for_each, solve_all
 from qpsvm.estimators.tasks import Machine, Task, Tasks
+from qpsvm.estimators.training import Run, for_each, solve_all
 from qpsvm.kernels import Precomputed
+from qpsvm.kernels.cache import CachedGram
 from qpsvm.kernels.data import take
 from qpsvm.problems.continuation import Waypoint, advance
 from qpsvm.solvers.auto import Auto
@@ -39,10 +38,8 @@ def fits_in_stages(estimator: object, training: Sample) -> bool:
 class WarmFits:
     """The stages of `BaseSVM.fit`, with the data checked and the kernel bound only once."""
 
-    def __init__(
-        self, svm: BaseSVM, training: Sample, cells: int, threads: int, watch: Watch
-    ) -> None:
-        self.svm, self.training, self.threads, self.watch = svm, training, threads, watch
+    def __init__(self, svm: BaseSVM, training: Sample, cells: int) -> None:
+        self.svm, self.training = svm, training
         self.cells = cells
         self.machines: list[Machine] = []
         self.waypoints: list[Waypoint] = []
@@ -51,9 +48,8 @@ class WarmFits:
         """Read the data. This waits for a cell, so that bad data counts as a failed fit."""
         given = self.training
         self.X, self.weights, gram = self.svm.bind(given.X, given.arguments.get("sample_weight"))
-        gram.threads, rows = self.threads, np.arange(len(gram))
         if _worth_storing(svm.tasks(gram, given.y, self.weights), self.cells, svm.cache_size):
-            gram = gram.stored(gram.block(rows, rows))
+            gram = CachedGram.whole(gram)
         self.gram = gram
 
     def vectors(self, support: Indices) -> Data:
@@ -70,7 +66,7 @@ class WarmFits:
         """A cell's model. It is kept without its `vectors`, which would be most of a copy of X."""
         svm = self.variant(own)
         check_parameters(svm)
-        run = replace(svm.run(), n_jobs=self.threads, verbose=False, watch=self.watch)
+        run = replace(svm.run(), n_jobs=None, verbose=False)
         if not hasattr(self, "gram"):
             self._bind(svm)
         tasks = svm.tasks(self.gram, self.training.y, self.weights)
@@ -90,7 +86,7 @@ class WarmFits:
 
 
 def _advance(task: Task, last: Waypoint | None, run: Run, C: float) -> Waypoint:
-    return advance(task.problem(run.threads), C, last, run.solver, **run.options())
+    return advance(task.problem(), C, last, run.solver, **run.options())
 
 
 def _worth_storing(tasks: Tasks, fits: int, cache_size: float) -> bool:

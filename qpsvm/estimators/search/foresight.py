@@ -10,7 +10,7 @@ import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices, Precision
 from qpsvm.estimators.model import Model
-from qpsvm.kernels.data import count
+from qpsvm.kernels.data import count, take
 from qpsvm.kernels.expansion import Expansion
 
 _MOST_SUMS = 1 << 23  # Beyond this, as with hundreds of classes, each model predicts for itself.
@@ -23,11 +23,23 @@ class Foreseen(Model):
     known: Floats = field(kw_only=True)
     """f at those rows, of shape (m, machines)."""
 
-    def estimate(self, Z: Data, precision: Precision, threads: int) -> tuple[Floats, None]:
-        return self.known.copy(), None
+    @property
+    def expansion(self) -> Any:
+        return _Known(self.known)
 
-    def in_blocks(self, function: Callable[[Data, int], Any], Z: Data, threads: int) -> Any:
-        return function(Z, threads)
+    def in_blocks(self, function: Callable[[Data], Any], Z: Data) -> Any:
+        return function(Z)
+
+
+class _Known:
+    def __init__(self, known: Floats) -> None:
+        self.known, self.sizes = known, np.ones(1)
+
+    def __call__(self, Z: Data) -> Floats:
+        return self.known.copy()
+
+    def estimate(self, Z: Data, precision: Precision) -> tuple[Floats, None]:
+        return self(Z), None
 
 
 def is_worth_foreseeing(models: list[Model], Z: Data) -> bool:
@@ -36,9 +48,7 @@ def is_worth_foreseeing(models: list[Model], Z: Data) -> bool:
     return len(models) > 1 and models[0].w is None and sums <= _MOST_SUMS
 
 
-def foresee(
-    models: list[Model], vectors_at: Callable[[Indices], Data], Z: Data, threads: int
-) -> list[Model]:
+def foresee(models: list[Model], vectors_at: Callable[[Indices], Data], Z: Data) -> list[Model]:
     """Stand-ins, at the rows Z, for models of the same training rows and kernel.
 
     Each kernel value between Z and any model's support vector is computed once, in float64.
@@ -56,7 +66,7 @@ def foresee(
     members = [np.flatnonzero(term_of[support] == c) for c in (classes if paired else [0])]
     vectors = vectors_at(support)
     terms: list[tuple[Indices, Floats]] = [(columns, weights[:, columns]) for columns in members]
-    sums = Expansion(first.kernel, vectors).sums(Z, terms, np.float64, threads)[0]
+    sums = np.hstack([Expansion(first.kernel, take(vectors, at), own)(Z) for at, own in terms])
     sums = sums.reshape(len(sums), len(terms), len(models), -1)
 
     def stand_in(model: Model, own: Floats) -> Model:

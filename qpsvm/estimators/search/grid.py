@@ -15,12 +15,14 @@ from sklearn.model_selection._validation import (
 )
 from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
+from qpsvm.backend.scheduler import worker_count
+from qpsvm.backend.threads import limit_threads
 from qpsvm.estimators.base import BaseSVM
-from qpsvm.estimators.model import is_built_in
-from qpsvm.estimators.search.dispatch import Workers, run_search
+from qpsvm.estimators.search.dispatch import run_search
 from qpsvm.estimators.search.folds import Source
 from qpsvm.estimators.search.plan import Parameters, is_pipeline, plan
 from qpsvm.estimators.search.scoring import Judge
+from qpsvm.kernels.functions import is_built_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,6 +50,8 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
         such as `sample_weight`, to the estimator's `fit`.
         """
         self._validate_params()
+        if self.n_jobs == 0:
+            raise ValueError("n_jobs must be None or a non-zero int, got 0.")
         scorer, metric = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
@@ -65,9 +69,10 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
             self.return_train_score, judge.only_predicts, self.error_score == "raise",
         )  # fmt: skip
         thread_safe = judge.only_predicts and _has_built_in_kernels(self.estimator, candidates)
-        workers = Workers.of(self.n_jobs, self.pre_dispatch, thread_safe)
+        workers = worker_count(self.n_jobs, thread_safe or self.n_jobs is not None)
         settings = plan(self.estimator, candidates)
-        cells = run_search(source, settings, splits, judge, workers, bool(self.verbose))
+        with limit_threads(self.n_jobs):
+            cells = run_search(source, settings, splits, judge, workers, bool(self.verbose))
         _warn_or_raise_about_fit_failures(cells, self.error_score)
         if callable(self.scoring):  # Only its answers show whether it gives several scores.
             _insert_error_scores(cells, self.error_score)

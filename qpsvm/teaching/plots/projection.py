@@ -14,7 +14,7 @@ def decisions(solution: Solution, rows: Indices) -> Floats:
     problem, point = solution.problem, solution.point
     values = np.zeros(len(problem.gram))
     values[problem.programme.row] = point.values + point.intercepts.mean()
-    return values[rows] / problem.decision_scale(point)
+    return np.asarray(values[rows] / problem.decision_scale(point))
 
 
 def along_hyperplane(solution: Solution, rows: Indices) -> tuple[Floats, float, str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices
 from qpsvm.problems import HardMargin, NuMargin, NuRegression, OneClass, SoftMargin
 from qpsvm.qp.certificate import Status
-from qpsvm.studies.leaving_out import leave_one_out
+from qpsvm.studies.leave_one_out import leave_one_out
 from qpsvm.teaching.document import Block, Check, Formula, Heading, Table
 from qpsvm.teaching.experiments import with_support_only
 from qpsvm.teaching.numerals import Numerals, counted

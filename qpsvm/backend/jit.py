@@ -1,10 +1,14 @@
-"""How this package's inner loops are compiled."""
+"""How this package's inner loops are compiled, and cached on disk."""
 
 import functools
+import hashlib
+import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,12 +23,28 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
-    The cache watches only the function's own file: after editing `simd.py`, delete `__pycache__`.
+    It may call only `inlined` functions and vector operations, from its own file or `backend/`.
     """
-    try:
-        return cast(Function, numba.jit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no writable folder.
-        return cast(Function, numba.jit(**_OPTIONS)(function))
+    # Numba watches only the function's own file, and names the cache after the function.
+    name, function.__qualname__ = function.__qualname__, f"{function.__qualname__}_{_version()}"
+    attempts, lock = _dispatchers(function), threading.Lock()
+    current = [next(attempts)]
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        while True:
+            used = current[0]
+            try:
+                return used[0](*arguments)
+            except (OSError, EOFError, pickle.UnpicklingError):  # From the cache, before the run.
+                with lock:
+                    if current[0] is used:
+                        if (following := next(attempts, None)) is None:
+                            raise
+                        current[0] = following
+
+    call.__qualname__ = name
+    return cast(Function, call)
 
 
 def inlined(function: Function) -> Function:
@@ -32,6 +52,27 @@ def inlined(function: Function) -> Function:
     return cast(
         Function, numba.jit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     )
+
+
+def _dispatchers(function: Callable[..., Any]) -> Iterator[list[Any]]:
+    """What to call after each failure of the disk cache, each in a list of its own."""
+    with suppress(RuntimeError, OSError):  # No folder can be written.
+        cached = numba.jit(cache=True, **_OPTIONS)(function)
+        yield [cached]
+        yield [cached]  # If only saving failed, the machine code is in memory.
+        cached = numba.jit(cache=True, **_OPTIONS)(function)
+        cached.recompile()  # With nothing compiled yet, this only empties the cache.
+        yield [cached]
+    yield [numba.jit(**_OPTIONS)(function)]
+
+
+@functools.cache
+def _version() -> str:
+    """A digest of the source of `backend/`."""
+    sources = sorted(
+        (f for f in files("qpsvm.backend").iterdir() if f.name.endswith(".py")), key=str
+    )
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
 
 
 @functools.cache

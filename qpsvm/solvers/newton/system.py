@@ -17,8 +17,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from qpsvm.arrays import Floats, Indices, Matrix, totals
+from qpsvm.backend import costs
+from qpsvm.backend.matrices import sum_rows
 from qpsvm.kernels.data import dense, is_sparse
-from qpsvm.kernels.stored import sum_rows
 from qpsvm.qp.programme import Programme
 
 MAX_FEATURES = 2000
@@ -116,14 +117,15 @@ class KernelSpace(Space):
     def __init__(self, programme: Programme) -> None:
         super().__init__(programme)
         self.K = programme.gram.block(programme.row, programme.row)
-        self.least_damping = 1e-14 * float(self.K.diagonal().max())
+        rounding = 1e-14 * float(self.K.diagonal().max())
+        self.least_damping = max(rounding, programme.gram.mercer.shift)
 
     def combine(self, beta: Floats) -> Floats:
         return beta.copy()
 
     def values(self, w: Floats) -> Floats:
         used = np.flatnonzero(w)
-        return sum_rows(self.K, used, w[used], 1)
+        return sum_rows(self.K, used, w[used])
 
     def squared_norm(self, w: Floats, values: Floats) -> float:
         return max(0.0, float(w @ values))
@@ -142,7 +144,7 @@ class KernelSpace(Space):
             dbeta = unbalanced - response @ db
             dw = mismatch.copy()
             dw[free] += dbeta
-            return Direction(dw, db, dbeta, dvalues + sum_rows(self.K, free, dbeta, 1))
+            return Direction(dw, db, dbeta, dvalues + sum_rows(self.K, free, dbeta))
 
         return system
 
@@ -158,9 +160,8 @@ def step_seconds(programme: Programme, free: int) -> float:
     if has_feature_space(programme):
         X = programme.gram.source
         d, stored = X.shape[1], X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
-        passes = len(programme) * (3e-8 + 1e-9 * stored)
-        return float(3e-4 + passes + (d**3 / 3 + free * d**2) / 3e10)
-    return 3e-4 + 1e-8 * free**2 + free**3 / 3 / 4e10
+        return costs.newton_step_on_features(len(programme), free, d, stored)
+    return costs.newton_step_on_kernel(free)
 
 
 def _cholesky(matrix: Floats) -> Callable[[Floats], Floats]:

@@ -13,8 +13,8 @@ that may not move in some direction has a huge barrier added to its residual.
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.kernels.jit import compiled, inlined
-from qpsvm.kernels.simd import (
+from qpsvm.backend.jit import compiled, inlined
+from qpsvm.backend.simd import (
     filled,
     item,
     lane_numbers,

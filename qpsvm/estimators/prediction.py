@@ -10,7 +10,7 @@ _WORTH_FLOAT32 = 200_000  # Kernel values. Fewer do not repay the error bound's 
 _TYPICAL_ERROR = 1e-6  # In one float32 kernel value.
 
 
-def choose(model: Model, Z: Data, threads: int) -> Indices:
+def choose(model: Model, Z: Data) -> Indices:
     """Each row's position in the classes, exactly as float64 decision values would give it.
 
     A single machine gives 1 where f > 0, and otherwise 0.
@@ -19,18 +19,19 @@ def choose(model: Model, Z: Data, threads: int) -> Indices:
     if count(Z) * len(model.support) > _WORTH_FLOAT32:
         # With very large betas the bound would put most rows in doubt.
         scale = max(1.0, np.abs(model.intercepts).min()) if model.classes is None else 1.0
-        precision = np.float32 if _TYPICAL_ERROR * model.sizes.mean() < scale / 2 else np.float64
+        if _TYPICAL_ERROR * model.expansion.sizes.mean() < scale / 2:
+            precision = np.float32
 
-    def block(rows: Data, threads: int) -> Indices:
-        decisions, errors = model.estimate(rows, precision, threads)
+    def block(rows: Data) -> Indices:
+        decisions, errors = model.expansion.estimate(rows, precision)
         winners = _winners(model, decisions)
         if errors is not None:
             doubtful = _doubtful(model, decisions, errors, winners).nonzero()[0]
             if len(doubtful):
-                winners[doubtful] = _winners(model, model.decisions(take(rows, doubtful), threads))
+                winners[doubtful] = _winners(model, model.expansion(take(rows, doubtful)))
         return winners
 
-    return model.in_blocks(block, Z, threads)  # type: ignore[no-any-return]
+    return model.in_blocks(block, Z)  # type: ignore[no-any-return]
 
 
 def demote_absent(model: Model, decisions: Floats) -> Floats:
@@ -51,7 +52,7 @@ def _winners(model: Model, decisions: Floats) -> Indices:
 
 def _doubtful(model: Model, decisions: Floats, errors: Floats, winners: Indices) -> Mask:
     """The rows whose winner could differ if each value moved by up to errors[i] sizes[j]."""
-    errors, sizes = errors[:, None], model.sizes
+    errors, sizes = errors[:, None], model.expansion.sizes
     if model.scheme == "single":
         return (np.abs(decisions) <= errors * sizes)[:, 0]
     if model.scheme == "ovr":
@@ -59,7 +60,7 @@ def _doubtful(model: Model, decisions: Floats, errors: Floats, winners: Indices)
         return np.asarray((decisions + errors * sizes >= least).sum(axis=1) > 1)
     # A class that surely wins all of its own pairs is safe, whatever happens in the others.
     pairs = model.pairs
-    unsure = pairs.own(decisions, winners) <= errors * sizes[pairs.at_seat[winners]]
+    unsure = pairs.own(decisions, winners) <= errors * sizes[pairs.at_slot[winners]]
     doubt = np.asarray(unsure.any(axis=1))
     doubt[doubt] = (np.abs(decisions[doubt]) <= errors[doubt] * sizes).any(axis=1)
     return doubt

@@ -14,9 +14,9 @@ changes F by one member, and so costs O(F^2) in the factor R'R = H_FF (Hastie et
 import math
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.kernels.jit import compiled, inlined
-from qpsvm.kernels.simd import filled, lanes, load, total
-from qpsvm.kernels.stored import add_rows
+from qpsvm.backend.jit import compiled, inlined
+from qpsvm.backend.matrices import add_rows
+from qpsvm.backend.simd import filled, lanes, load, total
 
 _SLOWEST = 1e-10  # Relative rates below this are rounding, and would make pivots cycle.
 

@@ -3,24 +3,36 @@
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.kernels.jit import compiled
-from qpsvm.kernels.simd import item
-from qpsvm.kernels.threads import spread
+from qpsvm.backend import costs
+from qpsvm.backend.jit import compiled, inlined
+from qpsvm.backend.simd import item
+from qpsvm.backend.threads import spread
 
 
-def sum_rows(matrix: Floats, rows: Indices, weights: Floats, threads: int) -> Floats:
+def sum_rows(matrix: Floats, rows: Indices, weights: Floats) -> Floats:
     """weights @ matrix[rows], in float64, without copying the rows."""
     sums = np.zeros(matrix.shape[1])
     weights = weights.astype(matrix.dtype)
-    seconds = 1e-10 * matrix.itemsize * len(rows) * len(sums)
-    spread(lambda a, b: add_rows(matrix, rows, weights, a, b, sums), len(sums), seconds, threads)
+    seconds = costs.STREAM * matrix.itemsize * len(rows) * len(sums)
+    # These rows are mostly in this core's cache, so a second thread pays only for many.
+    seconds = seconds if seconds > 10 * costs.WAKE_THREAD else 0.0
+    spread(lambda a, b: _sum_rows(matrix, rows, weights, a, b, sums), len(sums), seconds)
     return sums
 
 
-def gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats, threads: int) -> None:
+def weigh_rows(matrix: Floats, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+    """weights @ matrix[rows][:, columns], in float64."""
+    if 8 * len(columns) >= matrix.shape[1]:
+        return sum_rows(matrix, rows, weights)[columns]
+    block = np.empty((len(rows), len(columns)))  # Too few to be worth reading whole rows.
+    gather(matrix, rows, columns, block)
+    return np.asarray(np.einsum("ji,j->i", block, weights))
+
+
+def gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
     """out[i, j] = matrix[rows[i], columns[j]], except where rows[i] is negative."""
-    seconds = 2e-9 * out.size
-    spread(lambda a, b: _gather(matrix, rows[a:b], columns, out[a:b]), len(rows), seconds, threads)
+    seconds = costs.GATHER * out.size
+    spread(lambda a, b: _gather(matrix, rows[a:b], columns, out[a:b]), len(rows), seconds)
 
 
 @compiled
@@ -33,6 +45,13 @@ def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> Non
 
 
 @compiled
+def _sum_rows(
+    matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
+) -> None:
+    add_rows(matrix, rows, weights, first, last, sums)
+
+
+@inlined
 def add_rows(
     matrix: Floats, rows: Indices, weights: Floats, first: int, last: int, sums: Floats
 ) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.kernels.jit import compiled, inlined
-from qpsvm.kernels.simd import exp2, filled, item, lanes, load, maximum, store, total
+from qpsvm.backend.jit import compiled, inlined
+from qpsvm.backend.simd import exp2, filled, item, lanes, load, maximum, store, total
 
 POWER, EXP2, TANH = range(3)  # Curves: u^degree, 2^u and tanh(u ln(2) / 2).
 SUM, STORE, STORE_TRANSPOSED = range(3)  # What becomes of the values.

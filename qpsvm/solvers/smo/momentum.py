@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.outer import Move
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move
 
 _CRAWLING = 10  # Pair steps a constraint, after which to begin.
 _STRETCH = 12  # Pair steps a free beta between jumps.

@@ -1,4 +1,4 @@
-"""Identical constraints act as one whose cap is their sum. Real data often has many."""
+"""Presolve: duplicate constraints act as one whose cap is their sum. Real data often has many."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ _FEWEST_ROWS = 4000  # Below this, looking costs about what it could save.
 def solve_merged(
     solve: Callable[[Programme, Request], Answer], programme: Programme, request: Request
 ) -> Answer:
-    """Solve with twins merged. The request and the answer are in the programme's own terms."""
+    """Solve with duplicates merged. The request and the answer are in the programme's own terms."""
     p = programme
     if len(p.gram) < _FEWEST_ROWS or p.gram.is_linear or p.has_ridge or not p.is_capped:
         return solve(p, request)
@@ -32,12 +32,12 @@ def solve_merged(
         p.gram, keys[-1][first], p.sign[first], p.target[first], totals(place, p.cap),
         p.ridge[first], p.group[first], p.total, p.fixed_scale,
     )  # fmt: skip
-    before = np.cumsum(p.cap[order]) - p.cap[order]
-    taken = np.empty(len(p))  # The caps of a constraint's earlier twins.
-    taken[order] = before - before[leads][place[order]]
+    taken = np.zeros(len(p))  # The caps of a constraint's earlier duplicates.
+    later = np.flatnonzero(~leads)
+    taken[order[later]] = _sums_within(place[order[later]], p.cap[order[later - 1]])
 
     def split(beta: Floats) -> Floats:
-        """Fill each twin before the next, which leaves the fewest support vectors."""
+        """Fill each duplicate before the next, which leaves the fewest support vectors."""
         alpha = np.abs(beta)[place]
         return p.sign * np.where(alpha < merged.cap[place], np.clip(alpha - taken, 0, p.cap), p.cap)
 
@@ -49,5 +49,14 @@ def solve_merged(
 
     start = None if request.start is None else merged.feasible(totals(place, request.start))
     answer = solve(merged, replace(request, start=start, callback=request.callback and report))
-    values = None if answer.values is None else answer.values[place]
-    return replace(answer, beta=split(answer.beta), values=values)
+    values, errors = (None if own is None else own[place] for own in (answer.values, answer.errors))
+    return replace(answer, beta=split(answer.beta), values=values, errors=errors)
+
+
+def _sums_within(runs: Indices, values: Floats) -> Floats:
+    """Cumulative sums that start again with each run, so that no run's size blurs another's."""
+    sums, step = values.copy(), 1
+    while (same := runs[step:] == runs[:-step]).any():
+        sums[step:] += np.where(same, sums[:-step], 0.0)
+        step *= 2
+    return sums

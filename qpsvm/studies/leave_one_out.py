@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Mask
+from qpsvm.backend.threads import limit_blas
 from qpsvm.display import Tabular
-from qpsvm.kernels.threads import one_blas_thread
 from qpsvm.problems import Classification, Problem, Regression, Solution
 from qpsvm.problems.base import require_problem
 from qpsvm.qp.certificate import Status, assess
@@ -45,7 +45,7 @@ class LeaveOneOut(Tabular):
         return [("error", self.error), ("rows refitted", refitted), ("certified", self.certified)]
 
 
-@one_blas_thread
+@limit_blas(1)
 def leave_one_out(problem: Problem) -> LeaveOneOut:
     """Predict each row from all the others, with the kernel and the other settings fixed.
 

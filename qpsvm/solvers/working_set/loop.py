@@ -14,11 +14,11 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Precision
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Monitor, Request, Stop
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.shrinking import Shrinking
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.shrinking import Shrinking
 
 _SAFETY = 0.98  # Aim below tol, so that an independent recomputation also lands within it.
-_TINY = 128  # Constraints. Parking some of so few saves less than it costs.
+_TINY = 128  # Constraints. Shrinking so few saves less than it costs.
 _SETBACKS = 4  # Failed verifications in a row that show rounding to be the obstacle.
 
 
@@ -37,7 +37,7 @@ class Strategy(ABC):
     """How to choose a working set and optimise it. One object serves one run."""
 
     shrinks = False
-    """Whether settled constraints may be parked."""
+    """Whether settled constraints may be shrunk away."""
 
     def precision(self, programme: Programme) -> Precision:
         """The precision to start in."""
@@ -53,9 +53,13 @@ class Strategy(ABC):
 
 def decompose(programme: Programme, request: Request, strategy: Strategy) -> Answer:
     """Run the strategy until the violation, verified in float64, is within the tolerance."""
-    iterate = Iterate(programme, request.start, strategy.precision(programme), request.cache_size)
+    # A callback is told the whole problem's violation, which both economies would blur.
+    economical = request.callback is None
+    precision = strategy.precision(programme) if economical else np.float64
+    iterate = Iterate(programme, request.start, precision, request.cache_size)
     monitor = Monitor(request, strategy.default_max_iter(programme))
-    shrinking = Shrinking(iterate) if strategy.shrinks and len(programme) > _TINY else None
+    shrinks = economical and request.shrinking and strategy.shrinks and len(programme) > _TINY
+    shrinking = Shrinking(iterate) if shrinks else None
     iterations = steps = setbacks = 0
     best_verified, stop = math.inf, None
 
@@ -66,7 +70,7 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
         if shrinking is not None and stop is None and iterate.violation > goal:
             shrinking.update(steps)
         if stop is not None or iterate.violation <= goal:
-            if iterate.catch_up():
+            if iterate.reconstruct_gradient():
                 continue
             claimed = iterate.violation <= goal
             while iterate.verify(goal):
@@ -77,7 +81,8 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
                 setbacks = 0 if iterate.violation < best_verified / 2 else setbacks + 1
                 best_verified = min(best_verified, iterate.violation)
             if stop is not None:
-                return Answer(iterate.beta, stop, iterations, values=iterate.all_values())
+                values, errors = iterate.all_values(), iterate.errors()
+                return Answer(iterate.beta, stop, iterations, values=values, errors=errors)
 
         move = strategy.improve(iterate, goal, monitor.max_iter - iterations)
         violation, working = iterate.violation, iterate.active[move.working]

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Mask
-from qpsvm.kernels.simd import VECTOR_BYTES
-from qpsvm.kernels.stored import sum_rows
+from qpsvm.backend.matrices import sum_rows
+from qpsvm.backend.simd import VECTOR_BYTES
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.outer import Move, Strategy, decompose
 from qpsvm.solvers.auto import Auto
-from qpsvm.solvers.pivots import follow
+from qpsvm.solvers.path.pivots import follow
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move, Strategy, decompose
 
 _MOST_FREE = 600
 _MOST_CAPPED, _MOST_ZEROS = 1200, 800  # In a working set.
@@ -84,7 +84,7 @@ class _Pivoting(Strategy):
         H.ravel()[:: len(at) + 1] += ridge
         # H beta over the capped betas is what the free ones leave of the whole.
         of_capped = (p.target - iterate.residual + ridge * beta)[at]
-        of_capped -= sum_rows(H, np.arange(f), beta[free], 1)
+        of_capped -= sum_rows(H, np.arange(f), beta[free])
         own_side, own_beta, pace = side[at], beta[at], gain / self.share
         start = -own_side * np.abs(g[at])
         drift = g[at] - start - pace * of_capped

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Precision
-from qpsvm.kernels.simd import VECTOR_BYTES, aligned
-from qpsvm.kernels.stored import sum_rows
+from qpsvm.backend import costs
+from qpsvm.backend.matrices import sum_rows
+from qpsvm.backend.simd import VECTOR_BYTES, aligned
 from qpsvm.qp.programme import Programme
-from qpsvm.smo.inner import pair_steps
-from qpsvm.smo.iterate import Iterate
-from qpsvm.smo.momentum import Momentum
-from qpsvm.smo.outer import Move, Strategy
+from qpsvm.solvers.smo.momentum import Momentum
+from qpsvm.solvers.smo.pair_steps import pair_steps
+from qpsvm.solvers.working_set.iterate import Iterate
+from qpsvm.solvers.working_set.loop import Move, Strategy
 
 _SMALL = 200  # Constraints below which float64 costs less than verifying float32.
 _WORKING_SET = 768
@@ -54,7 +55,7 @@ class PairSteps(Strategy):
         K = self._kernel_block(iterate, iterate.active[working])
         epsilon = float(np.finfo(K.dtype).eps)
         # Solving a part exactly is wasted, because the next part will disturb it.
-        reduction = 500 * epsilon if whole else 0.2
+        reduction = 0.2 if not whole else 6e-5 if len(iterate.programme) > _SMALL else 500 * epsilon
         beta = iterate.beta[working]
         steps = pair_steps(
             K, iterate.residual[working], beta, iterate.lower[working], iterate.upper[working],
@@ -64,13 +65,13 @@ class PairSteps(Strategy):
             aligned(2 + 2 * len(iterate.levels), K.shape[1], iterate.precision),
         )  # fmt: skip
         self.steps += steps
-        self.seconds += steps * (8e-8 + 1.5e-10 * K.itemsize * len(working))
+        self.seconds += steps * costs.pair_step(len(working), K.itemsize)
         step = beta - iterate.beta[working]
         moved = step.nonzero()[0]
         self.moved = len(moved)
         if not whole:
             return Move(working, beta, steps)
-        return Move(working, beta, steps, sum_rows(K, moved, step[moved], 1)[: len(step)])
+        return Move(working, beta, steps, sum_rows(K, moved, step[moved])[: len(step)])
 
     def _select(self, iterate: Iterate) -> Indices:
         """Positions among the active constraints."""

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from qpsvm.qp.presolve import solve_merged
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request
-from qpsvm.smo.outer import decompose
-from qpsvm.smo.pairs import PairSteps
 from qpsvm.solvers.base import Solver
-from qpsvm.solvers.twins import solve_merged
+from qpsvm.solvers.smo.selection import PairSteps
+from qpsvm.solvers.working_set.loop import decompose
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class SMO(Solver):
     """Two-level sequential minimal optimisation, with shrinking. An iteration is one pair step."""
 
     name = "smo"
+    lands_on_bounds = True
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         return solve_merged(lambda p, r: decompose(p, r, PairSteps()), programme, request)

@@ -5,11 +5,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.arrays import Floats, Matrix
 from qpsvm.errors import TooLargeError, UnsupportedError
+from qpsvm.kernels.cholesky import Factor, full_factor
 from qpsvm.kernels.data import is_sparse
 from qpsvm.kernels.gram import Gram
-from qpsvm.kernels.mercer import pivoted_cholesky
 from qpsvm.qp.programme import Programme
 
 MAX_KERNEL_ROWS = 5000
@@ -38,18 +38,18 @@ def kernel_matrix(gram: Gram) -> Floats:
     return np.asarray((K + K.T) / 2)
 
 
-def factor(gram: Gram) -> tuple[Matrix, Indices | None]:
-    """Rows of features with K = features features', and the pivots if K had to be factored."""
-    return (gram.features, None) if gram.is_linear else pivoted_cholesky(kernel_matrix(gram))
+def factor(gram: Gram) -> Matrix:
+    """Rows of features with K = features features'."""
+    return gram.features if gram.is_linear else full_factor(gram).L
 
 
-def constraint_factor(programme: Programme) -> tuple[Floats, Indices]:
-    """A factor of K, and its pivots, from only the rows that have constraints. Others get zeros."""
+def constraint_factor(programme: Programme) -> Factor:
+    """A factor of K from only the rows that have constraints. The others get zeros."""
     rows = np.unique(programme.row)
-    used, pivots = pivoted_cholesky(kernel_matrix(programme.gram.take(rows)))
+    used, pivots = full_factor(programme.gram.take(rows))
     features = np.zeros((len(programme.gram), used.shape[1]))
     features[rows] = used
-    return features, rows[pivots]
+    return Factor(features, rows[pivots])
 
 
 def declare_primal(programme: Programme, features: Matrix) -> Any:
@@ -109,21 +109,6 @@ def declare_dual(programme: Programme, features: Matrix = None, K: Floats | None
         constraints.append(alpha[capped] <= p.cap[capped])
     constraints += [(p.sign * (p.group == g)) @ alpha == total for g, total in enumerate(p.total)]
     return cp.Problem(cp.Maximize(objective), constraints)
-
-
-def read(problem: Any) -> tuple[Floats | None, Floats | None, Floats | None]:
-    """alpha, w and b of a solved declaration; None for each that it has no value for."""
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
-        return None, None, None  # An infeasible problem's multipliers are a proof, not an alpha.
-    values = {variable.name(): variable.value for variable in problem.variables()}
-    alpha = values.get("alpha")
-    if "w" in values and problem.constraints:
-        alpha = problem.constraints[0].dual_value
-    return _vector(alpha), _vector(values.get("w")), _vector(values.get("b"))
-
-
-def _vector(value: Any) -> Floats | None:
-    return None if value is None else np.array(value, float, ndmin=1)
 
 
 def _constant(values: Floats) -> Any:

@@ -1,0 +1,1 @@
+"""What is about the machine: vector types, compiled loops, threads, and what each costs."""

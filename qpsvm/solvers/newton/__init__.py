@@ -1,0 +1,1 @@
+"""Newton methods: their linear system, and the proximal semismooth Newton iteration."""
