@@ -8,6 +8,8 @@ STREAM = 1e-10
 """For each byte of a matrix that is read in order."""
 GATHER = 2e-9
 """For each entry of a matrix that is read out of order."""
+STORED_VALUE = 6e-10
+"""For each use of a value in a whole stored kernel matrix, with its share of the storing."""
 NUMPY = 1e-9
 """For each entry that a few NumPy operations pass over."""
 PYTHON_KERNEL = 2e-8

@@ -1,12 +1,11 @@
-"""Grid search on warm starts.
+"""Grid search on warm starts, built on `estimators.path` and on scikit-learn's public names.
 
-grid            `WarmGridSearchCV`, which gathers the results as scikit-learn does
-plan            groups the candidates: by their transformers, and then into paths along C
-dispatch        sends folds and paths through joblib
-folds           splits the data, and fits each group's transformers inside each fold
-cells           one job: fits and scores one path on one fold
-fitting         the fits of a path, each continued from the last
-foresight       the decision values of a whole path, from one pass over the kernel
-scoring         calls the scorers
-heat_map        draws the results
+grid        `WarmGridSearchCV`: checks its arguments, runs the jobs, and refits
+plan        groups the candidates into paths along C, and the paths by the data that they see
+folds       splits the data, and fits a pipeline's transformers inside each fold
+jobs        fits and scores each path on each fold, through the scheduler
+scoring     calls the scorers
+columns     the kernel values that score a whole path, from one pass
+results     `cv_results_`
+heat_map    draws the results
 """

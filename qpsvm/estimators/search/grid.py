@@ -3,29 +3,48 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.metrics._scorer import _MultimetricScorer
+from joblib.parallel import get_active_backend
+from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
-from sklearn.model_selection._validation import (
-    _insert_error_scores,
-    _warn_or_raise_about_fit_failures,
-)
-from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import check_is_fitted, indexable
 
 from qpsvm.backend.scheduler import worker_count
 from qpsvm.backend.threads import limit_threads
 from qpsvm.estimators.base import BaseSVM
-from qpsvm.estimators.search.dispatch import run_search
-from qpsvm.estimators.search.folds import Source
-from qpsvm.estimators.search.plan import Parameters, is_pipeline, plan
-from qpsvm.estimators.search.scoring import Judge
+from qpsvm.estimators.search.folds import Sample, Source
+from qpsvm.estimators.search.jobs import OWN_ESTIMATORS, run_search
+from qpsvm.estimators.search.plan import Parameters, configured, is_routing, last_step, plan
+from qpsvm.estimators.search.results import report_failures, tabulate
+from qpsvm.estimators.search.scoring import Scorer
 from qpsvm.kernels.functions import is_built_in
+from qpsvm.solvers import get_solver
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_RULES: dict[str, Any] = {
+    "estimator": (lambda v: hasattr(v, "fit"), "an object with a 'fit' method"),
+    "param_grid": (lambda v: isinstance(v, dict | list), "a dict or a list of dicts"),
+    "scoring": (
+        lambda v: v is None or callable(v) or isinstance(v, str | list | tuple | dict),
+        "None, a name, a callable, or a list, tuple or dict of them",
+    ),
+    "refit": (
+        lambda v: callable(v) or isinstance(v, bool | np.bool_ | str),
+        "a bool, str or callable",
+    ),
+    "n_jobs": (lambda v: v is None or (isinstance(v, Integral) and v), "None or a non-zero int"),
+    "verbose": (lambda v: isinstance(v, Integral | np.bool_) and int(v) >= 0, "an int >= 0"),
+    "pre_dispatch": (lambda v: isinstance(v, Integral | str), "an int or a str"),
+    "error_score": (lambda v: isinstance(v, Real) or v == "raise", "a number or 'raise'"),
+    "return_train_score": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
+}
 
 
 class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
@@ -49,45 +68,61 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
         A precomputed kernel has shape (n, n). `groups` goes to the splitter, and other `params`,
         such as `sample_weight`, to the estimator's `fit`.
         """
-        self._validate_params()
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs must be None or a non-zero int, got 0.")
-        scorer, metric = self._get_scorers()
+        for name, (is_valid, wanted) in _RULES.items():
+            if not is_valid(value := getattr(self, name)):
+                owner = f"The {name!r} parameter of {type(self).__name__}"
+                raise ValueError(f"{owner} must be {wanted}. Got {value!r} instead.")
+        scorer = Scorer(self.estimator, self.scoring, self.error_score)
+        if scorer.several:
+            _check_refit(self.refit, scorer.by_name)
         X, y = indexable(X, y)
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
+        for_fit, for_score, for_split = _route(self, scorer, params)
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [
-            (np.asarray(a), np.asarray(b)) for a, b in cv.split(X, y, **routed.splitter.split)
-        ]
+        splits, expected = list(cv.split(X, y, **for_split)), cv.get_n_splits(X, y, **for_split)
+        if len(splits) != expected:
+            raise ValueError(f"cv is inconsistent. Expected {expected} splits, got {len(splits)}.")
         candidates = list(ParameterGrid(self.param_grid))
         if not (splits and candidates):
             raise ValueError("No fits were performed: cv has no splits, or the grid no candidates.")
 
-        judge = Judge(scorer, self.error_score)
+        # A pipeline's `score` may route its arguments to the transformers.
+        scores_last_step = scorer.is_built_in and not (is_routing() and for_score)
         source = Source(
-            self.estimator, X, y, routed.estimator.fit, routed.scorer.score,
-            self.return_train_score, judge.only_predicts, self.error_score == "raise",
+            Sample(X, y, for_fit), Sample(X, y, for_score), self.return_train_score,
+            scores_last_step, self.error_score == "raise",
         )  # fmt: skip
-        thread_safe = judge.only_predicts and _has_built_in_kernels(self.estimator, candidates)
-        workers = worker_count(self.n_jobs, thread_safe or self.n_jobs is not None)
-        settings = plan(self.estimator, candidates)
+        groups = plan(self.estimator, candidates)
+        estimators = [path.estimator for group in groups for path in group]
+        workers = _workers(self.n_jobs, estimators, scorer, scores_last_step)
         with limit_threads(self.n_jobs):
-            cells = run_search(source, settings, splits, judge, workers, bool(self.verbose))
-        _warn_or_raise_about_fit_failures(cells, self.error_score)
-        if callable(self.scoring):  # Only its answers show whether it gives several scores.
-            _insert_error_scores(cells, self.error_score)
-        self.multimetric_ = isinstance(cells[0]["test_scores"], dict)
-        if callable(self.scoring) and self.multimetric_:
-            self._check_refit_for_multimetric(cells[0]["test_scores"])
-            metric = self.refit
+            results = run_search(
+                source, groups, splits, scorer, workers, self.pre_dispatch, bool(self.verbose)
+            )
+        report_failures(results, self.error_score)
 
+        # Only its answers show whether a callable gives several scores.
+        answers = (result.scores.get("test") for result in results)
+        metrics = next((each for each in answers if isinstance(each, dict)), scorer.by_name)
+        self.multimetric_ = scorer.several or metrics is not scorer.by_name
+        if self.multimetric_:
+            _check_refit(self.refit, metrics)
         self.n_splits_ = len(splits)
-        self.scorer_ = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
-        self.cv_results_ = self._format_results(candidates, len(splits), cells)
+        self.scorer_ = scorer.by_name if scorer.several else scorer.call
+        self.cv_results_ = tabulate(candidates, results, list(metrics), self.error_score)
+        if callable(self.refit):
+            self.best_index_ = _checked_index(self.refit(self.cv_results_), len(candidates))
+        elif self.refit or not self.multimetric_:
+            metric = self.refit if self.multimetric_ else "score"
+            self.best_index_ = self.cv_results_[f"rank_test_{metric}"].argmin()
+            self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
         if self.refit or not self.multimetric_:
-            self._choose(metric)
+            self.best_params_ = candidates[self.best_index_]
         if self.refit:
-            self._refit(X, y, routed.estimator.fit)
+            best, started = configured(self.estimator, self.best_params_), time.perf_counter()
+            best.fit(*((X,) if y is None else (X, y)), **for_fit)
+            self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
+            if hasattr(best, "feature_names_in_"):
+                self.feature_names_in_ = best.feature_names_in_
         return self
 
     def plot_heat_map(
@@ -104,26 +139,53 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
         default = str(self.refit) if self.multimetric_ else "score"
         return heat_map(self.cv_results_, x, y, metric or default, ax)
 
-    def _choose(self, metric: str) -> None:
-        self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
-        self.best_params_ = self.cv_results_["params"][self.best_index_]
-        if not callable(self.refit):
-            self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
 
-    def _refit(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
-        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
-        started = time.perf_counter()
-        best.fit(X, y, **arguments)
-        self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
-        if hasattr(best, "feature_names_in_"):
-            self.feature_names_in_ = best.feature_names_in_
+def _route(search: Any, scorer: Scorer, params: Parameters) -> tuple[Parameters, ...]:
+    """The arguments for the estimator's `fit`, for the scorers and for the splitter."""
+    if is_routing():
+        routed = process_routing(search, "fit", **params)
+        return dict(routed.estimator.fit), dict(routed.scorer.score), dict(routed.splitter.split)
+    for_fit = {name: value for name, value in params.items() if name != "groups"}
+    for_score = scorer.weights_for(search.estimator, params.get("sample_weight"))
+    return for_fit, for_score, {"groups": params.get("groups")}
 
 
-def _has_built_in_kernels(estimator: Any, candidates: list[Parameters]) -> bool:
-    """Whether every fit is of this package's estimators, and runs none of the user's code."""
-    name, svm = estimator.steps[-1] if is_pipeline(estimator) else (None, estimator)
-    if not isinstance(svm, BaseSVM) or any({name, "steps"} & set(c) for c in candidates):
-        return False
-    key = f"{name}__kernel" if name else "kernel"
-    kernels = (candidate.get(key, svm.kernel) for candidate in candidates)
-    return all(isinstance(kernel, str) or is_built_in(kernel) for kernel in kernels)
+def _workers(
+    n_jobs: int | None, estimators: list[Any], scorer: Scorer, scores_last_step: bool
+) -> tuple[int, int]:
+    """How many folds to prepare at once, and how many paths to solve.
+
+    The user's code runs in threads only if a number of jobs was asked for. A solver that is not
+    `thread_safe` never does.
+    """
+    parts = (part for each in estimators for part in (each, *each.get_params().values()))
+    safe = all(_has_safe_solver(part) for part in parts if isinstance(part, BaseSVM))
+    asked = bool(n_jobs or get_active_backend()[1])
+    scored = estimators if not scores_last_step else map(last_step, estimators)
+    own = scorer.is_built_in and all(
+        type(svm) in OWN_ESTIMATORS and (isinstance(svm.kernel, str) or is_built_in(svm.kernel))
+        for svm in scored
+    )
+    return worker_count(n_jobs, safe and asked), worker_count(n_jobs, safe and (asked or own))
+
+
+def _has_safe_solver(svm: BaseSVM) -> bool:
+    with suppress(ValueError):
+        return get_solver(svm.solver).thread_safe
+    return True  # Its fits will fail, and follow `error_score`.
+
+
+def _check_refit(refit: Any, metrics: Parameters) -> None:
+    if not (refit is False or callable(refit) or (isinstance(refit, str) and refit in metrics)):
+        raise ValueError(
+            "For multi-metric scoring, the parameter refit must be set to a scorer key, one of "
+            f"{list(metrics)}, or to a callable, or to False. Got {refit!r}."
+        )
+
+
+def _checked_index(index: Any, candidates: int) -> Any:
+    if not isinstance(index, Integral):
+        raise TypeError(f"best_index_ returned is not an integer: refit gave {index!r}.")
+    if not 0 <= int(index) < candidates:
+        raise IndexError(f"best_index_ index out of range: refit gave {index}.")
+    return index

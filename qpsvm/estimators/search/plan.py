@@ -1,12 +1,14 @@
 """Grouping a grid's candidates by the work that they can share."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from sklearn import get_config
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 Parameters = dict[str, Any]
 
@@ -15,22 +17,16 @@ Parameters = dict[str, Any]
 class Path:
     """Candidates that differ only in the last step's C, from the smallest up."""
 
-    shared: Parameters
-    """The last step's other parameters, under its own names."""
-    cells: list[tuple[int, Parameters]] = field(default_factory=list)
-    """Each candidate's position in the grid, and {"C": its value}, or {} if it sets none."""
+    estimator: Any
+    """Not fitted, with the parameters of one of them."""
+    positions: list[int]
+    """Their places in the grid."""
+    Cs: list[Any] | None
+    """None if they do not set C."""
 
 
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """Candidates whose last step sees the same data in a fold."""
-
-    shared: Parameters
-    """The parameters that decide that data, under the whole estimator's names."""
-    paths: dict[Hashable, Path] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return sum(len(path.cells) for path in self.paths.values())
+def is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def is_pipeline(estimator: Any) -> bool:
@@ -39,36 +35,44 @@ def is_pipeline(estimator: Any) -> bool:
     return type(estimator) is Pipeline and not (is_routing() and estimator.transform_input)
 
 
-def is_routing() -> bool:
-    return bool(get_config()["enable_metadata_routing"])
+def has_last_step(estimator: Any) -> bool:
+    """Whether it is a pipeline whose transformers lead up to an estimator."""
+    return is_pipeline(estimator) and hasattr(estimator.steps[-1][1], "fit")
 
 
-def plan(estimator: Any, candidates: list[Parameters]) -> list[Setting]:
-    """Put each candidate on one path of one setting."""
-    settings: dict[Hashable, Setting] = {}
+def last_step(estimator: Any) -> Any:
+    return estimator.steps[-1][1] if has_last_step(estimator) else estimator
+
+
+def configured(estimator: Any, parameters: Parameters) -> Any:
+    """An unfitted copy with these parameters, which may be estimators themselves."""
+    return clone(estimator).set_params(**clone(parameters, safe=False))
+
+
+def plan(estimator: Any, candidates: list[Parameters]) -> list[list[Path]]:
+    """Each candidate on one path, in groups whose last steps see the same data in a fold."""
+    members: dict[Hashable, list[tuple[int, Any]]] = {}
     for position, candidate in enumerate(candidates):
-        early, late = _divide(estimator, candidate)
-        own = {"C": late.pop("C")} if "C" in late else {}
-        setting = settings.setdefault(_key(early), Setting(early))
-        setting.paths.setdefault((_key(late), *own), Path(late)).cells.append((position, own))
-    for setting in settings.values():
-        for path in setting.paths.values():
-            path.cells.sort(key=lambda cell: C if isinstance(C := cell[1].get("C"), Real) else 0)
-    return list(settings.values())
+        name = _prefix(estimator, candidate) + "C"
+        key = _key(candidate | {name: None} if name in candidate else candidate)
+        members.setdefault(key, []).append((position, candidate.get(name)))
+
+    groups: dict[Hashable, list[Path]] = {}
+    for pairs in members.values():
+        pairs.sort(key=lambda pair: pair[1] if isinstance(pair[1], Real) else 0)
+        positions, Cs = map(list, zip(*pairs, strict=True))
+        first = candidates[positions[0]]
+        own, prefix = configured(estimator, first), _prefix(estimator, first)
+        early = {name: value for name, value in first.items() if not name.startswith(prefix)}
+        key = _key(early), get_tags(own).input_tags.pairwise
+        path = Path(own, positions, Cs if prefix + "C" in first else None)
+        groups.setdefault(key, []).append(path)
+    return list(groups.values())
 
 
-def _divide(estimator: Any, candidate: Parameters) -> tuple[Parameters, Parameters]:
-    """The parameters to set before a fold is prepared, and the last step's, to set afterwards."""
-    steps = candidate.get("steps", estimator.steps) if is_pipeline(estimator) else []
-    prefix = f"{steps[-1][0]}__" if steps else ""
-    early, late = {}, {}
-    for name, value in candidate.items():
-        # With no transformer before it, the kernel decides whether X is split by columns too.
-        if name.startswith(prefix) and not (len(steps) < 2 and name.endswith("kernel")):
-            late[name.removeprefix(prefix)] = value
-        else:
-            early[name] = value
-    return early, late
+def _prefix(estimator: Any, candidate: Parameters) -> str:
+    """What the names of the last step's parameters start with."""
+    return f"{candidate.get('steps', estimator.steps)[-1][0]}__" if is_pipeline(estimator) else ""
 
 
 def _key(parameters: Parameters) -> Hashable:

@@ -1,66 +1,97 @@
 """Calling a search's scorers."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from contextlib import suppress
+from inspect import signature
+from numbers import Number
+from traceback import format_exc
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
-from sklearn.model_selection._validation import _score
+from sklearn.metrics import check_scoring, get_scorer
 
 from qpsvm.estimators.search.folds import Sample
+from qpsvm.estimators.search.plan import Parameters, is_routing
 
 
-@dataclass(frozen=True, eq=False)
-class Judge:
-    """A search's scorers, and the score of a failure."""
+class Scorer:
+    """A search's `scoring` and `error_score`. A score is a number, or a dict of them."""
 
-    scorer: Any
-    error_score: Any
+    def __init__(self, estimator: Any, scoring: Any, error_score: Any) -> None:
+        self.scoring, self.error_score = scoring, error_score
+        self.several = isinstance(scoring, list | tuple | dict)
+        given = {"score": scoring}
+        if self.several:
+            self.call = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
+            given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        else:
+            self.call = scoring if callable(scoring) else check_scoring(estimator, scoring)
+        self.by_name = {name: check_scoring(estimator, each) for name, each in given.items()}
+        self.is_built_in = not any(map(callable, given.values()))
+        """Whether all are scikit-learn's own, which ask a model for nothing but predictions."""
 
-    @property
-    def only_predicts(self) -> bool:
-        """Whether all are scikit-learn's own, which ask nothing of a model but its predictions."""
-        several = isinstance(self.scorer, _MultimetricScorer)
-        scorers = self.scorer._scorers.values() if several else [self.scorer]
-        return all(type(scorer) in (_Scorer, _PassthroughScorer) for scorer in scorers)
+    def weights_for(self, estimator: Any, weights: Any) -> Parameters:
+        """The scorers' arguments without routing. Warns of each scorer that takes no weights."""
+        if weights is None:
+            return {}
+        scorers = [estimator.score] if self.scoring is None else self.by_name.values()
+        refusing = [scorer for scorer in scorers if not _takes_weights(scorer)]
+        for scorer in refusing:
+            message = f"The scoring {scorer} does not support sample_weight, and is not weighted."
+            warnings.warn(message, stacklevel=4)
+        return {"sample_weight": weights} if len(refusing) < len(scorers) else {}
 
-    def failed(self) -> Any:
-        """The scores of a fit that raised."""
-        if isinstance(self.scorer, _MultimetricScorer):
-            return dict.fromkeys(self.scorer._scorers, self.error_score)
-        return self.error_score
+    def score(self, estimator: Any, sample: Sample) -> Any:
+        data, params = sample.arguments(), sample.params
+        if self.several:  # A scorer that fails leaves its traceback in place of a score.
+            scores = self.call(estimator, *data, **params)
+            scores |= {k: self.failed(v) for k, v in scores.items() if isinstance(v, str)}
+        else:
+            try:
+                if params and not is_routing() and hasattr(self.call, "set_score_request"):
+                    # As one of several, it is given weights only if its metric takes them.
+                    scores = check_scoring(None, self.by_name)(estimator, *data, **params)["score"]
+                else:
+                    scores = self.call(estimator, *data, **params)
+            except Exception:
+                if self.error_score == "raise":
+                    raise
+                return self.failed(format_exc())
+        if isinstance(scores, dict):
+            return {name: _number(score) for name, score in scores.items()}
+        return _number(scores)
 
-    def score(self, estimator: Any, sample: Sample, pipeline: Any = None) -> Any:
-        """A number, or a dict of them. The estimator stands for the pipeline's last step."""
-        if pipeline is not None:
-            *transformers, (name, _) = pipeline.steps
-            last_step, estimator = estimator, copy.copy(pipeline)
-            estimator.steps = [*transformers, (name, last_step)]
-        return _score(
-            estimator, sample.fresh(), sample.y, self.scorer, sample.arguments, self.error_score
-        )
-
-    def for_checked_rows(self, like: Any, sample: Sample) -> Callable[[Any], Any]:
-        """`score`, for estimators with the type and classes of `like`, which accepts sample.X.
+    def score_all(self, svms: list[Any], samples: list[Sample]) -> list[Any]:
+        """Scores of this package's estimators, on samples with the same targets.
 
         `accuracy_score` takes about as long to check its labels as a warm fit takes. So plain
         accuracy, on labels that training has checked already, is counted here.
         """
-        if self._is_accuracy(like) and not sample.arguments and hasattr(like, "classes_"):
-            y, classes = np.asarray(sample.y), like.classes_
-            if y.ndim == 1 and y.dtype == classes.dtype and np.isin(y, classes).all():
-                return lambda estimator: float((estimator.predict(sample.X) == y).mean())
-        return lambda estimator: self.score(estimator, sample)
+        y, classes = np.asarray(samples[0].y), getattr(svms[0], "classes_", None)
+        pairs = list(zip(svms, samples, strict=True))
+        plain = self.scoring in (None, "accuracy") and not samples[0].params and y.ndim == 1
+        if plain and classes is not None and y.dtype == classes.dtype and np.isin(y, classes).all():
+            with suppress(ValueError):  # Below, it follows `error_score`.
+                return [float((svm.predict(sample.X) == y).mean()) for svm, sample in pairs]
+        return [self.score(svm, sample) for svm, sample in pairs]
 
-    def _is_accuracy(self, estimator: Any) -> bool:
-        scorer = self.scorer
-        if isinstance(scorer, _PassthroughScorer):
-            return type(estimator).score is ClassifierMixin.score
-        return isinstance(scorer, _Scorer) and (
-            (scorer._score_func, scorer._sign, scorer._kwargs, scorer._response_method)
-            == (accuracy_score, 1, {}, "predict")
-        )
+    def failed(self, traceback: str) -> Any:
+        """Warn of a scorer's error, and give the score that stands for it."""
+        message = f"Scoring failed. This split's score is set to {self.error_score}. Details:"
+        warnings.warn(f"{message}\n{traceback}", stacklevel=2)
+        return self.error_score
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if not hasattr(scorer, "set_score_request"):
+        return "sample_weight" in signature(scorer).parameters
+    own, usual = (s.get_metadata_routing().score.requests for s in (scorer, get_scorer("r2")))
+    return "sample_weight" in own or not usual  # scikit-learn 1.7 lists no metric's arguments.
+
+
+def _number(score: Any) -> Any:
+    if hasattr(score, "item") and np.size(score) == 1:
+        score = score.item()
+    if not isinstance(score, Number):
+        raise ValueError(f"scoring must return a number, got {score} ({type(score)}) instead.")
+    return score
