@@ -16,7 +16,7 @@ from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels.gram import Gram
 
 _PANEL = 128
-_GROWTH = 100  # A pivot is at least the largest remaining diagonal entry over this.
+_GROWTH = 16  # A pivot is at least the largest remaining diagonal entry over this.
 
 
 class Factor(NamedTuple):

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
 from qpsvm.arrays import Data, Floats, Indices, Precision
-from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, plain_if_small, take
+from qpsvm.kernels.data import as_csr, count, dense, is_matrix, is_sparse, plain_if_small, take
 from qpsvm.kernels.evaluators import Evaluator
 from qpsvm.kernels.functions import Kernel, Precomputed, is_built_in
 from qpsvm.kernels.vectorised import evaluator_for
@@ -17,6 +18,7 @@ Term = tuple[Indices, Floats]
 _BLOCK_VALUES = 1 << 22  # New rows are prepared in blocks of about this many numbers.
 _FEW_ROWS = 2  # Up to here, packing the support vectors for the fast loop is not repaid.
 _FEW_VALUES = 4000  # Nor is preparing the rows, for this many kernel values.
+_WIDE = 1 << 16  # Columns. Beyond this, sparse vectors drop those that they do not use.
 
 
 class Expansion:
@@ -35,6 +37,11 @@ class Expansion:
         w: Floats | None = None,
     ) -> None:
         self.kernel, self.coefficients, self.intercepts = kernel, coefficients, intercepts
+        self._columns: Indices | None = None
+        X: Any = vectors
+        if w is None and is_built_in(kernel) and is_sparse(X) and X.shape[1] > max(_WIDE, X.nnz):
+            self._columns = np.unique(X.indices)
+            vectors = _compressed(X, self._columns)
         self.vectors = plain_if_small(vectors) if is_built_in(kernel) else vectors
         self._normals = None if w is None else np.ascontiguousarray(w.T)
 
@@ -48,6 +55,8 @@ class Expansion:
     def estimate(self, Z: Data, precision: Precision) -> tuple[Floats, Floats | None]:
         """f(z), and errors e such that entry (i, k) is within e[i] `sizes`[k]; None in float64."""
         m, n, errors = count(Z), count(self.vectors), None
+        if self._columns is not None:
+            Z = _compressed(as_csr(Z), self._columns)
         if self._normals is not None:
             sums = np.asarray(Z @ self._normals)
         elif is_built_in(self.kernel) and n and (m <= _FEW_ROWS or m * n <= _FEW_VALUES):
@@ -124,6 +133,19 @@ class Expansion:
                 precision, errors = np.float64, 0.0
         rows = np.arange(count(Z))
         return [evaluator.product(rows, *term, precision) for term in self._terms], errors
+
+
+def _compressed(X: Any, columns: Indices) -> Any:
+    """These sorted columns of a CSR array, and then one with the length of the rest of each row.
+
+    That keeps x.z and |x - z| for any z that is zero elsewhere, at the cost of the non-zeros.
+    """
+    m, k = X.shape[0], len(columns)
+    rows, at = np.repeat(np.arange(m), np.diff(X.indptr)), np.searchsorted(columns, X.indices)
+    kept = np.append(columns, -1)[at] == X.indices
+    rest = np.sqrt(np.bincount(rows[~kept], np.square(X.data[~kept]), m))
+    known = csr_array((X.data[kept], (rows[kept], at[kept])), shape=(m, k))
+    return hstack([known, csr_array(rest[:, None])], format="csr")
 
 
 def _weigh_columns(matrix: Floats, columns: Indices, weights: Floats) -> Floats:

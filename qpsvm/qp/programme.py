@@ -196,6 +196,11 @@ class Programme:
         sizes, weights = np.abs(self.gram.diagonal()), self.by_row(beta)
         return 2.2e-16 * math.sqrt((sizes * weights * weights).sum()) * math.sqrt(largest(sizes))
 
+    @property
+    def has_equal_targets(self) -> bool:
+        """Whether the dual only minimises a norm, as in the nu and one-class variants."""
+        return len({end for span in self._target_ranges for end in span}) == 1
+
     def has_vanished(self, beta: Floats, squared_norm: float) -> bool:
         """Whether this feasible beta's |w|^2 shows the best w to be zero, to rounding.
 
@@ -207,14 +212,13 @@ class Programme:
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.
 
-        This is 0 if the targets differ. If not, as in the nu and one-class variants, nothing
-        holds f away from a constant, and w = 0 can be the optimum.
+        This is 0 if the targets differ. If not, nothing holds f away from a constant, and w = 0
+        can be the optimum.
         """
-        targets = {end for span in self._target_ranges for end in span}
-        if len(targets) > 1:
+        if not self.has_equal_targets:
             return 0.0
         rounding = self.gram.rounding(np.float64).max() * np.abs(beta).sum()
-        return float(rounding + 4e-15 * abs(targets.pop()))
+        return float(rounding + 4e-15 * abs(self.target.item(0)))
 
 
 def _check_arrays(p: Programme) -> None:

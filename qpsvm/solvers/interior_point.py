@@ -55,26 +55,31 @@ class InteriorPoint(Solver):
         zero = np.zeros(len(programme))
         if not programme.total.any() and kkt_violation(programme, zero, zero) == 0:
             return Answer(zero, Stop.CONVERGED, 0)  # No relative gap closes on an optimum of 0.
-        monitor, path = Monitor(request, _MAX_STEPS), _CentralPath(_space(programme))
-        goal = min(request.tol / 1000, 1e-9)
-        best, least_gap = (path.beta, path.kept_w), math.inf
-        steps, idle, stop = 0, 0, None
-        while stop is None:
-            path.step()
-            steps, idle = steps + 1, idle + 1
-            point = path.certify(request.tol)
-            certificate = point.certificate
-            gap = 1 + abs(certificate.primal - point.objective)
-            if certificate.status is Status.OPTIMAL:
-                gap = min(certificate.relative_gap, 1e-8)
-            if gap < least_gap or least_gap == math.inf:
-                best, least_gap, idle = (path.beta, path.kept_w), gap, 0
-            stop = monitor.check(steps, partial(path.state, point))
-            if gap <= goal:
-                stop = Stop.CONVERGED
-            elif path.x.max() > path.ceiling or (path.is_spent(point) and idle >= _PATIENCE):
-                stop = stop or Stop.STALLED
-        return Answer(best[0], stop, steps, best[1])
+        return follow_central_path(_space(programme), request)
+
+
+def follow_central_path(space: Space, request: Request) -> Answer:
+    """Iterate in these coordinates. The answer is the point with the least gap."""
+    monitor, path = Monitor(request, _MAX_STEPS), _CentralPath(space)
+    goal = min(request.tol / 1000, 1e-9)
+    best, least_gap = (path.beta, path.kept_w), math.inf
+    steps, idle, stop = 0, 0, None
+    while stop is None:
+        path.step()
+        steps, idle = steps + 1, idle + 1
+        point = path.certify(request.tol)
+        certificate = point.certificate
+        gap = 1 + abs(certificate.primal - point.objective)
+        if certificate.status is Status.OPTIMAL:
+            gap = min(certificate.relative_gap, 1e-8)
+        if gap < least_gap or least_gap == math.inf:
+            best, least_gap, idle = (path.beta, path.kept_w), gap, 0
+        stop = monitor.check(steps, partial(path.state, point))
+        if gap <= goal:
+            stop = Stop.CONVERGED
+        elif path.x.max() > path.ceiling or (path.is_spent(point) and idle >= _PATIENCE):
+            stop = stop or Stop.STALLED
+    return Answer(best[0], stop, steps, best[1])
 
 
 class _CentralPath:

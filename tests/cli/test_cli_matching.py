@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from libsvm import svmutil
 from sklearn.datasets import dump_svmlight_file, load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
@@ -142,3 +143,23 @@ def test_a_sparse_file_stays_sparse_behind_a_scaler(run):
     found, peak = peak_bytes(lambda: predicted(run, "m d"))
     assert found == ["1", "-1"] * 100
     assert peak < 100e6
+
+
+@pytest.mark.parametrize("kernel", ["linear", "polynomial", "rbf", "sigmoid"])
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_predicting_with_a_huge_index_costs_only_the_non_zeros(run, kernel, copies):
+    header = f"svm_type epsilon_svr\nkernel_type {kernel}\ndegree 2\ngamma 0.1\ncoef0 1\n"
+    vectors = "1 1:1 100000000:2\n-0.5 1:-1 7:1\n"
+    Path("m").write_text(f"{header}nr_class 2\ntotal_sv 2\nrho 1\nSV\n{vectors}")
+    Path("new").write_text("1 1:3 5:1 6:2\n1 100000000:1\n1 7:1\n" * copies)
+    rows = [{1: 3, 5: 1, 6: 2}, {100000000: 1}, {7: 1}]
+    expected = svmutil.svm_predict([0] * 3, rows, svmutil.svm_load_model("m"), "-q")[0] * copies
+    Z = qpsvm.read_data("new").features
+    for action in (
+        lambda: predicted(run, "m new"),
+        lambda: qpsvm.load("m").predict(Z),
+        lambda: qpsvm.load(*qpsvm.export_libsvm(qpsvm.load("m"), "copy")).predict(Z),
+    ):
+        found, peak = peak_bytes(action)
+        np.testing.assert_allclose(found, expected, atol=1e-12)
+        assert peak < 20e6

@@ -23,7 +23,9 @@ class PairSteps(Strategy):
 
     shrinks = True
 
-    def __init__(self) -> None:
+    def __init__(self, float32: bool = True) -> None:
+        self.float32 = float32
+        """Whether kernel values may be computed in float32."""
         self.previous: Indices = np.empty(0, np.intp)
         self.by_age: Indices = np.empty(0, np.intp)
         """The last working set, its longest-serving members first."""
@@ -35,7 +37,8 @@ class PairSteps(Strategy):
         """The modelled time spent on pair steps."""
 
     def precision(self, programme: Programme) -> Precision:
-        if len(programme) <= _SMALL or not np.isfinite(programme.gram.rounding(np.float32)[0]):
+        large = self.float32 and len(programme) > _SMALL
+        if not (large and np.isfinite(programme.gram.rounding(np.float32)[0])):
             return np.float64
         sizes = np.abs(programme.target).max(), programme.cap.max() if programme.is_capped else 1
         return (

@@ -197,6 +197,7 @@ class Iterate:
             self._shrunk.clear()
             self._activate(None)
             self._recompute(self.active)
+            self.objective = float((self.beta * (self.programme.target + self.residual)).sum()) / 2
             self._variance = 0.0
             self._exact_at[:] = 0.0
 

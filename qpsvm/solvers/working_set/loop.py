@@ -64,9 +64,7 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
     best_verified, stop = math.inf, None
 
     while True:
-        goal = _SAFETY * request.tol * programme.scale(iterate.levels)
-        # No violation can be seen below the rounding of the residuals themselves.
-        goal = max(goal, 1e-15 * max(map(abs, iterate.levels.tolist())), 1e-300)
+        goal = _goal(iterate, request.tol)
         if shrinking is not None and stop is None and iterate.violation > goal:
             shrinking.update(steps)
         if stop is not None or iterate.violation <= goal:
@@ -105,3 +103,12 @@ def decompose(programme: Programme, request: Request, strategy: Strategy) -> Ans
             setbacks, best_verified = 0, math.inf
         elif stuck or not math.isfinite(length):
             stop = stop or Stop.STALLED
+
+
+def _goal(iterate: Iterate, tol: float) -> float:
+    """The violation to reach. None can be seen below the rounding of the residuals themselves."""
+    p, levels = iterate.programme, iterate.levels
+    goal = max(_SAFETY * tol * p.scale(levels), 1e-15 * max(map(abs, levels.tolist())), 1e-300)
+    if p.fixed_scale is None and p.size(levels) <= (zero := p.zero_level(iterate.all_betas()) / 2):
+        return max(goal, zero / 2)  # The best f is zero, and has no size for tol to follow.
+    return goal
