@@ -4,6 +4,7 @@ It works in extended precision, from each variant's textbook definition.
 """
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.optimize import linprog, nnls
@@ -77,14 +78,32 @@ class Audit:
     gap: float
     """(primal - dual) / max(|primal|, |dual|)"""
     dual: float
+    primal: float
     rounding: float
     """How far rounding the multipliers to float64 can move the violation, in the same units."""
     size: float
     """The unit of the violation."""
 
+    def brackets(self, certificate):
+        """Whether the certificate's bounds contain those of the same point, recomputed here.
+
+        The allowance is for this check's own reading of the point from its public numbers.
+        """
+        blur = 1e-12 * max(abs(self.dual), abs(certificate.dual))
+        return certificate.dual <= self.dual + blur and self.dual - blur <= certificate.primal
+
     def confirms(self, tol):
         """Whether the answer is optimal. The factor 2 allows for float64's rounding."""
         return self.infeasibility <= 2e-9 and (self.violation <= 2 * tol or self.gap <= 2e-8)
+
+
+def answer_of(model):
+    """The public numbers of an estimator with one machine, under the names of a solution."""
+    w = model.coef_ if isinstance(model.model_.kernel, qpsvm.Linear) else None
+    w = w.toarray() if hasattr(w, "toarray") else w
+    return SimpleNamespace(
+        alpha=model.alpha_, intercept=model.intercept_[0], w=w if w is None else w[0]
+    )
 
 
 def audit(case, solution, precision=np.longdouble):
@@ -168,7 +187,9 @@ def audit(case, solution, precision=np.longdouble):
     dual = (target * sign * alpha - ridge * alpha**2 / 2).sum() - dual_norm / 2
     gap = np.inf if upper == np.inf else abs(upper - dual) / (max(abs(upper), abs(dual)) or 1)
     grain = EPS * (np.abs(K) @ alpha.reshape(-1, len(X)).sum(axis=0)).max()
-    return Audit(*map(float, (infeasibility, violation / size, gap, dual, grain / size, size)))
+    return Audit(
+        *map(float, (infeasibility, violation / size, gap, dual, upper, grain / size, size))
+    )
 
 
 def proves_overlap(case, weights):

@@ -4,6 +4,10 @@ Declare a `SoftMargin` or another `Problem` to study it, or fit an `SVC` to use 
 cross-checks the solvers, and `explain` derives the dual on your own numbers.
 """
 
+# These cannot be imported once the main thread has returned, which a lazy import could be.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
+
 import lazy_loader
 
 __version__ = "0.1.0"

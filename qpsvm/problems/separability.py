@@ -52,10 +52,12 @@ def explain_failure(programme: Programme, point: Point) -> None:
         if weights is not None:
             raise NotSeparableError(weights)
         return
-    # By weak duality the best sum(alpha) is at least twice the dual objective, and K beta is
+    # By weak duality the best sum(alpha) is at least sum(alpha)^2 / beta'K beta, and K beta is
     # only known to within 1e-16 K times that.
-    size = float(p.gram.diagonal().max())
-    if weights is not None or 2e-16 * size * point.certificate.dual > point.certificate.tol:
+    mass, norm = float(alpha.sum()), abs(point.sums.dual_norm) + 2 * point.sums.rounding
+    blur = 1e-16 * float(p.gram.diagonal().max()) * mass * mass
+    balanced = point.certificate.equality <= 1e-9 * mass
+    if weights is not None or (balanced and blur > point.certificate.tol * norm):
         raise ValueError(
             "In theory this kernel separates any distinct rows, but here the margin is too narrow "
             "for float64 to reach the tolerance. Raise gamma, or use a soft margin with a finite C."

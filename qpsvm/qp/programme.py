@@ -206,8 +206,12 @@ class Programme:
 
         With equal targets the dual only minimises |w|^2, so the best w is no longer than this one.
         """
-        zero = self.zero_level(beta)
-        return zero > 0 and abs(squared_norm) <= zero * float(np.abs(beta).sum())
+        if not self.has_equal_targets:
+            return False
+        zero, alpha = self.zero_level(beta), np.abs(beta)
+        if not self.gram.is_linear:  # A factor of K, on which w = 0 is sought, loses a digit more.
+            zero = max(zero, 32 * float(self.gram.rounding(np.float64)[self.row] @ alpha))
+        return abs(squared_norm) <= zero * float(alpha.sum())
 
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.

@@ -207,7 +207,9 @@ class _Stage:
         return self.p.noise(self.beta) * float(np.linalg.norm(self.beta))
 
     def progress(self) -> tuple[float, float, Indices, int, Floats]:
-        return self.objective(), self.violation(), self.free, self.p.gram.evaluations, self.beta
+        p, beta = self.p, self.beta
+        violation = kkt_violation(p, beta, self.space.values(self.space.combine(beta)))
+        return self.objective(), violation, self.free, p.gram.evaluations, beta
 
     def objective(self) -> float:
         """The dual objective at beta."""

@@ -29,7 +29,7 @@ class _Dialect:
     """One solver's option names, and the settings that suit SVMs."""
 
     accuracy: float = 1e-9
-    """What its tolerances are set to when tol is 1e-6. They scale with tol."""
+    """What its tolerances are set to at the usual tol. They scale with tol."""
     tolerances: tuple[str, ...] = ()
     max_iter: str | None = None
     time_limit: str | None = None
@@ -38,6 +38,7 @@ class _Dialect:
     """Whether the solver caught a Ctrl-C itself, which CVXPY reports as a mere failure."""
 
 
+_USUAL_TOL = 1e-6
 _DIALECTS = {
     "osqp": _Dialect(
         1e-7,
@@ -56,7 +57,7 @@ _DIALECTS = {
     "clarabel": _Dialect(
         1e-12, ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit"
     ),
-    "daqp": _Dialect(1e-11, ("primal_tol", "dual_tol", "eta_prox"), "iter_limit", "time_limit"),
+    "daqp": _Dialect(1e-11, ("primal_tol", "dual_tol", "eta_prox"), "iter_limit"),
     "scs": _Dialect(
         1e-7,
         ("eps_abs", "eps_rel"),
@@ -119,6 +120,11 @@ class Cvxpy(Solver):
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         started, gram = time.perf_counter(), programme.gram
+        if request.tol < _USUAL_TOL and not (self._dialect.tolerances or self.options):
+            raise UnsupportedError(
+                f"Solver {self.name!r} cannot obey tol: qpsvm does not know its options. Leave tol "
+                f"out, or pass qpsvm.Cvxpy({self.name!r}, options) with its own tolerances."
+            )
         declarations.check_declarable(gram)
         # A purely conic solver needs a factor, and CVXPY's own can lose a rank.
         factored = request.form == "primal" or gram.is_linear or self.name == "ecos"
@@ -129,6 +135,8 @@ class Cvxpy(Solver):
         size, failure = float(np.abs(programme.target).max()) or 1.0, ""
         in_solver = 0.0
         for unit, slack in itertools.product(_units(programme, request.form, size), (1, 1e3)):
+            if failure and time.perf_counter() >= request.deadline:
+                break
             problem = _declare(programme, request.form, matrix, factored, unit, size)
             try:
                 in_solver += self._run(problem, replace(request, tol=slack * request.tol))
@@ -149,8 +157,14 @@ class Cvxpy(Solver):
                 w * math.sqrt(unit * size) if w is not None and gram.is_linear else None,
                 build_seconds=time.perf_counter() - started - in_solver,
             )
+        limits = {
+            "max_iter": request.max_iter is not None,
+            "time_limit": request.deadline < math.inf,
+        }
+        remedies = "".join(f"raise {name}, " for name, given in limits.items() if given)
         raise SolverError(
-            f"{self.name} gave no answer. {failure}: scale the features, or use solver 'auto'."
+            f"{self.name} gave no answer. {failure}: {remedies}scale the features, or use solver "
+            "'auto'."
         )
 
     def _run(self, problem: Any, request: Request) -> float:
@@ -174,7 +188,7 @@ class Cvxpy(Solver):
 
     def _options(self, request: Request) -> dict[str, Any]:
         dialect = self._dialect
-        accuracy = min(max(dialect.accuracy * request.tol / 1e-6, 1e-13), 1e-2)
+        accuracy = min(max(dialect.accuracy * request.tol / _USUAL_TOL, 1e-13), 1e-2)
         options = {**dialect.fixed, **dict.fromkeys(dialect.tolerances, accuracy)}
         if dialect.max_iter and request.max_iter is not None:
             options[dialect.max_iter] = min(request.max_iter, 2**31 - 1)

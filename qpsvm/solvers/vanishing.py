@@ -14,12 +14,13 @@ from qpsvm.backend.threads import limit_blas
 from qpsvm.kernels.cholesky import pivoted_cholesky
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Step, Stop
-from qpsvm.solvers.interior_point import MAX_RANK, follow_central_path
+from qpsvm.solvers.interior_point import follow_central_path
 from qpsvm.solvers.newton.system import FeatureSpace
 from qpsvm.solvers.smo.selection import PairSteps
 from qpsvm.solvers.working_set.loop import decompose
 
 _STEPS = 3  # Pair steps for each constraint.
+_MOST_RANK = 1500
 
 
 @limit_blas(1)
@@ -31,7 +32,9 @@ def seek_zero(programme: Programme, request: Request, beta: Floats) -> Answer | 
     answer = decompose(p, limited, PairSteps(float32=False))
     if answer.stop in (Stop.CONVERGED, Stop.TIME) or _has_vanished(p, answer.beta):
         return answer
-    factor = pivoted_cholesky(p.gram, max(MAX_RANK, int((2e9 / len(p.gram)) ** 0.5)))
+    n = len(p.gram)
+    room = int(request.cache_size * 2**20 / (16 * n))  # The factor is copied once.
+    factor = pivoted_cholesky(p.gram, min(_MOST_RANK, n // 2, room))
     if factor is None:
         return None
 

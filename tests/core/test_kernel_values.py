@@ -15,6 +15,7 @@ from sklearn.datasets import load_wine
 import qpsvm
 from qpsvm import RBF, Linear, Polynomial, Sigmoid
 from qpsvm.kernels.cache import CachedGram
+from qpsvm.kernels.cholesky import full_factor, pivoted_cholesky
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.gram import Gram
 
@@ -176,3 +177,36 @@ def test_a_stored_view_reads_the_same_matrix(kernel, precision):
     assert gram.product(every, every, np.ones(3), precision) == pytest.approx(expected.sum(1), 1e-5)
     assert gram.diagonal() == pytest.approx(expected.diagonal())
     assert gram.mercer.evidence == Gram(kernel, X).mercer.evidence
+
+
+@pytest.mark.parametrize("storage", [np.array, csr_array])
+@pytest.mark.parametrize(("far", "value"), [(1, 0.0), (5, 1e12), (200, 0.0), (200, 1.7e9)])
+def test_rows_far_from_the_rest_keep_the_compiled_loop_and_their_digits(storage, far, value):
+    X, every, rng = rows(600, 100, 0.05), np.arange(600), np.random.default_rng(1)
+    X[:, 7] = rng.integers(2000, 2020, 600)
+    X[:far, 7] = value
+    K = np.exp(-0.05 * np.array([((X - x) ** 2).sum(axis=1) for x in X]))
+    gram, weights = Gram(RBF(0.05), storage(X)), rng.normal(size=600)
+    assert gram.seconds_per_value < Gram(RBF(0.05).matrix, X).seconds_per_value / 5
+    for precision in np.float32, np.float64:
+        errors = gram.rounding(precision)
+        if np.isfinite(errors).all():
+            assert (np.abs(gram.block(every, every, precision) - K) <= errors[:, None]).all()
+            found = gram.product(every, every, weights, precision)
+            assert (np.abs(found - K @ weights) <= 100 * errors).all()
+    assert_allclose(gram.block(every, every), K, atol=1e-13)
+    expansion = Expansion(RBF(0.05), storage(X), weights[None])
+    for new in slice(2), slice(None):
+        assert_allclose(expansion(storage(X[new]))[:, 0], K[new] @ weights, atol=1e-12)
+    assert_allclose(RBF(0.05)(storage(X)), K, atol=1e-13)
+    y = X[:, :7].sum(axis=1) > 0
+    assert qpsvm.SoftMargin(storage(X), y, kernel=RBF(0.05)).solve().status == "optimal"
+
+
+@given(st.integers(1, 300), st.integers(1, 4), st.floats(-3, 1))
+def test_the_pivoted_cholesky_factor(n, d, log_gamma):
+    X, kernel = rows(n, d), RBF(10**log_gamma)
+    L, pivots = full_factor(Gram(kernel, X))
+    assert_allclose(L @ L.T, kernel(X), atol=1e-12)
+    assert_allclose(np.triu(L[pivots], 1), 0, atol=1e-7)
+    assert pivoted_cholesky(Gram(kernel, X), len(pivots) - 1) is None
