@@ -3,17 +3,19 @@
 It works in extended precision, from each variant's textbook definition.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import numpy as np
 from scipy.optimize import linprog, nnls
 from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
 import qpsvm
 
 VARIANTS = ("soft", "squared", "hard", "nu", "epsilon-svr", "nu-svr", "one-class")
 EPS = np.finfo(float).eps
+_ALL = 1 - 1e-9
 
 
 @dataclass
@@ -59,6 +61,8 @@ def kernel_values(kernel, X):
     if isinstance(kernel, qpsvm.Linear):
         return X @ X.T
     if isinstance(kernel, qpsvm.RBF):
+        if X.dtype == float:
+            return np.exp(-kernel.gamma * cdist(X, X, "sqeuclidean"))
         return np.exp(-kernel.gamma * np.array([((X - x) ** 2).sum(axis=1) for x in X]))
     if isinstance(kernel, qpsvm.Polynomial):
         return (kernel.gamma * (X @ X.T) + kernel.coef0) ** kernel.degree
@@ -83,31 +87,38 @@ class Audit:
     """How far rounding the multipliers to float64 can move the violation, in the same units."""
     size: float
     """The unit of the violation."""
-
-    def brackets(self, certificate):
-        """Whether the certificate's bounds contain those of the same point, recomputed here.
-
-        The allowance is for this check's own reading of the point from its public numbers.
-        """
-        blur = 1e-12 * max(abs(self.dual), abs(certificate.dual))
-        return certificate.dual <= self.dual + blur and self.dual - blur <= certificate.primal
+    pinned: bool
+    """Whether the gap puts w within 2% of the best, whatever constant the objective holds."""
 
     def confirms(self, tol):
         """Whether the answer is optimal. The factor 2 allows for float64's rounding."""
-        return self.infeasibility <= 2e-9 and (self.violation <= 2 * tol or self.gap <= 2e-8)
+        closed = self.gap <= 2e-8 and self.pinned
+        return self.infeasibility <= 2e-9 and (self.violation <= 2 * tol or closed)
+
+    def brackets(self, certificate):
+        """Whether the certificate's bounds contain these, and so the optimum."""
+        blur = 1e-13 * abs(self.dual)
+        return certificate.dual <= self.dual + blur and self.primal - blur <= certificate.primal
+
+    def allows(self, certificate):
+        """Whether the optimum, which is between these bounds, can be between the certificate's."""
+        blur = 1e-13 * abs(self.dual)
+        return certificate.dual <= self.primal + blur and self.dual - blur <= certificate.primal
 
 
-def answer_of(model):
-    """The public numbers of an estimator with one machine, under the names of a solution."""
-    w = model.coef_ if isinstance(model.model_.kernel, qpsvm.Linear) else None
-    w = w.toarray() if hasattr(w, "toarray") else w
-    return SimpleNamespace(
-        alpha=model.alpha_, intercept=model.intercept_[0], w=w if w is None else w[0]
-    )
+def answer_of(model, machine=0, rows=slice(None)):
+    """The public numbers of one of an estimator's machines, under the names of a solution."""
+    w = None
+    if isinstance(model.model_.kernel, qpsvm.Linear):
+        w = csr_array(model.coef_).toarray()[machine]
+    alpha = model.alpha_[machine, rows] if len(model.intercept_) > 1 else model.alpha_
+    return SimpleNamespace(alpha=alpha, intercept=model.intercept_[machine], w=w)
 
 
 def audit(case, solution, precision=np.longdouble):
     """Recompute the evidence from `alpha`, `intercept` and, for a linear kernel, `w`."""
+    if case.variant == "nu-svr" and solution.alpha.sum() < case.C * case.nu * case.u.sum() * _ALL:
+        case = replace(case, variant="epsilon-svr", epsilon=0.0)  # Its budget is not spent.
     variant, linear = case.variant, isinstance(case.kernel, qpsvm.Linear)
     X, y, u = (np.asarray(a, precision) for a in (case.X, case.y, case.u))
     alpha, b = solution.alpha.astype(precision), precision(solution.intercept)
@@ -131,7 +142,7 @@ def audit(case, solution, precision=np.longdouble):
     cap = {"nu": u, "one-class": u, "hard": np.inf, "squared": np.inf}.get(variant, C * u)
     cap = np.where(kept, cap, 0)
     beta = (sign * alpha).reshape(-1, len(X)).sum(axis=0)
-    K = kernel_values(case.kernel, X)
+    K = kernel_values(case.kernel, X.astype(float) if linear else X)  # If linear, only for sizes.
     if linear:
         # Where sum(beta) is rounding, not 0, the origin matters: take the one that w was made at.
         options = X.T @ beta, X.T @ beta + mean * beta.sum()
@@ -187,9 +198,20 @@ def audit(case, solution, precision=np.longdouble):
     dual = (target * sign * alpha - ridge * alpha**2 / 2).sum() - dual_norm / 2
     gap = np.inf if upper == np.inf else abs(upper - dual) / (max(abs(upper), abs(dual)) or 1)
     grain = EPS * (np.abs(K) @ alpha.reshape(-1, len(X)).sum(axis=0)).max()
-    return Audit(
-        *map(float, (infeasibility, violation / size, gap, dual, upper, grain / size, size))
-    )
+    quadratic = max(norm + (ridge * alpha**2).sum(), size**2 / (K.diagonal().max() or 1))
+    pinned = bool(2 * abs(upper - dual) <= 4e-4 * quadratic)
+    numbers = infeasibility, violation / size, gap, dual, upper, grain / size, size
+    return Audit(*map(float, numbers), pinned)
+
+
+def has_zero_w(case, beta):
+    """Whether beta is feasible for a nu or one-class problem, and its w is zero to a millionth."""
+    sign = case.y if case.variant == "nu" else 1
+    X = case.X - case.X.mean(axis=0) * (case.variant == "nu" and case.kernel == qpsvm.Linear())
+    alpha, mass, K = sign * beta, case.nu * case.u.sum(), kernel_values(case.kernel, X)
+    feasible = alpha.min() >= 0 and (alpha <= case.u).all() and np.isclose(alpha.sum(), mass)
+    feasible &= case.variant != "nu" or abs(beta.sum()) <= 1e-9 * mass
+    return bool(feasible and beta @ K @ beta <= 1e-12 * mass**2 * K.diagonal().max())
 
 
 def proves_overlap(case, weights):

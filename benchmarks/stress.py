@@ -1,15 +1,18 @@
-"""Solve seeded random problems, many of them nasty, and check every claim independently.
+"""Solve and fit seeded random problems, many of them nasty, and check every claim independently.
 
-    python benchmarks/stress.py                  # counts by solver, and the seeds of any faults
-    python benchmarks/stress.py --seed 1234      # one case, in detail
+    python benchmarks/stress.py                    # counts, and the seeds of any faults
+    python benchmarks/stress.py fits --seed 1234   # one case of one part, in detail
 
-A seed always draws the same problem. The exit status is non-zero after a crash, a hang or a false
-claim. The outcomes other than the three statuses are:
+The part `solves` runs every solver on declared problems, and `fits` the five estimators. A seed
+always draws the same problem. The exit status is non-zero after a hang or a fault. The outcomes
+other than the three statuses are:
 
     rounding   "inaccurate", where rounding the multipliers to float64 can alone exceed tol
-    refused    an error that the check confirms: not separable, no margin, or not convex
+    refused    an error that the check confirms: not separable, w = 0, not convex, or past float64
     gave up    an external solver gave no answer, or the solver lacks this variant
-    false      "optimal", "stationary" or a refusal that the check does not confirm
+    false      a fault: "optimal", "stationary" or a refusal that the check does not confirm
+    missed     a fault: the optimum is not between the certificate's bounds
+    changed    a fault: a saved or exported model predicts otherwise
 """
 
 import argparse
@@ -21,6 +24,7 @@ import warnings
 from collections import Counter, defaultdict
 
 import numpy as np
+import stress_fits
 from independent import (
     VARIANTS,
     Case,
@@ -34,13 +38,17 @@ from independent import (
 import qpsvm
 from qpsvm.solvers import NAMES, get_solver
 
-FAULTS = ("false", "crash")
+FAULTS = ("false", "missed", "changed", "crash")
 OUTCOMES = ("optimal", "stationary", "rounding", "inaccurate", "refused", "gave up", *FAULTS)
+CASES = {"solves": 3000, "fits": 2400}
 _HANG = 60  # Seconds past its time limit at which a case ends the run, with a traceback.
 
 
-def draw(seed, solver=None):
-    """The case, the solver's name and the arguments of `solve` for this seed."""
+def draw(seed, solver=None, shape=None):
+    """The case, the solver's name and the arguments of `solve` for this seed.
+
+    `shape` fixes the variant and the number of rows.
+    """
     rng, traits = np.random.default_rng(seed), []
 
     def has(trait, chance):
@@ -58,6 +66,7 @@ def draw(seed, solver=None):
     n, d = int(rng.integers(1000, 1400) if large else power(0.4, 2.3)), int(power(0, 1.5))
     if large and solver not in ("auto", "smo", "active_set"):
         n //= 5
+    variant, n = shape or (variant, n)
     X = rng.normal(size=(n, d))
     if has("whole numbers", 0.15):
         X = X.round()
@@ -139,6 +148,8 @@ def judge_solution(case, solution, tol):
     evidence, outcome = audit(case, solution), str(solution.status)
     if outcome != "inaccurate" and not evidence.confirms(tol):
         outcome = "false"
+    elif solution.certificate.mercer != "no" and is_missed(case, solution, evidence):
+        outcome = "missed"
     elif outcome == "inaccurate" and evidence.rounding > solution.certificate.tol / evidence.size:
         outcome = "rounding"
     own, report = solution.certificate, solution.report
@@ -148,6 +159,17 @@ def judge_solution(case, solution, tol):
         f"violation {evidence.violation:.1e}, gap {evidence.gap:.1e}, infeasibility "
         f"{evidence.infeasibility:.0e}, rounding {evidence.rounding:.0e}"
     )
+
+
+def is_missed(case, solution, evidence):
+    """Whether the certificate's bounds leave out the optimum, as a checked, tight answer has it."""
+    if evidence.infeasibility <= 1e-15 and evidence.brackets(solution.certificate):
+        return False
+    try:
+        best = audit(case, case.problem().solve(tol=1e-9, time_limit=5))
+    except ValueError:  # No optimum within float64 to compare with.
+        return False
+    return best.infeasibility <= 1e-13 and not best.allows(solution.certificate)
 
 
 def run(seed, seconds, solver=None):
@@ -169,35 +191,55 @@ def run(seed, seconds, solver=None):
     return solver, outcome, f"{solver} {options} {case}\n    {detail}"
 
 
+def fit(seed, seconds):
+    """The estimator's name, the outcome, whether its export was refused, and a description."""
+    return stress_fits.run(draw(seed, shape=stress_fits.plan(seed))[0], seed, seconds)
+
+
+def run_part(part, seeds, arguments):
+    """Print the counts of each outcome. Returns the number of faults."""
+    counts, longest, unexported = defaultdict(Counter), (0.0, 0), 0
+    for seed in seeds:
+        faulthandler.dump_traceback_later(_HANG + arguments.seconds, exit=True)
+        started = time.perf_counter()
+        if part == "fits":
+            name, outcome, refused, detail = fit(seed, arguments.seconds)
+            unexported += refused
+        else:
+            name, outcome, detail = run(seed, arguments.seconds, arguments.solver)
+        elapsed = time.perf_counter() - started
+        counts[name][outcome] += 1
+        longest = max(longest, (elapsed, seed))
+        if arguments.seed or outcome in (*FAULTS, *arguments.show):
+            print(f"seed {seed}: {outcome} in {elapsed:.2f} s: {detail}", flush=True)
+    total = sum(counts.values(), Counter())
+    print(f"{part:15}", *OUTCOMES, sep="  ")
+    for name, row in (*sorted(counts.items()), ("all", total)):
+        print(f"{name:15}", *(f"{row[o]:{len(o)}}" for o in OUTCOMES), sep="  ")
+    print("The longest case, with its check, took {:.1f} s (seed {}).".format(*longest))
+    if part == "fits":
+        print(f"Exports refused: {unexported}.")
+    return sum(total[fault] for fault in FAULTS)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cases", type=int, default=3000)
+    parser.add_argument("part", nargs="?", choices=CASES, help="by default both")
+    parser.add_argument("--cases", type=int, help=f"by default {CASES}")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seed", type=int, nargs="+", help="run only these cases, in detail")
-    parser.add_argument("--solver", choices=NAMES, help="use this solver for every case")
-    parser.add_argument("--seconds", type=float, default=10, help="each solve's time limit")
+    parser.add_argument("--solver", choices=NAMES, help="use this solver for every solve")
+    parser.add_argument("--seconds", type=float, default=10, help="each case's time limit")
     parser.add_argument("--show", nargs="*", default=[], choices=OUTCOMES, help="list these too")
     arguments = parser.parse_args()
 
     for solver in NAMES:  # Compile and import before any time limit runs.
         qpsvm.SoftMargin([[0.0], [2.0]], [0, 1]).solve(solver)
-    counts, longest = defaultdict(Counter), (0.0, 0)
-    for seed in arguments.seed or range(arguments.first, arguments.first + arguments.cases):
-        faulthandler.dump_traceback_later(_HANG + arguments.seconds, exit=True)
-        started = time.perf_counter()
-        solver, outcome, detail = run(seed, arguments.seconds, arguments.solver)
-        elapsed = time.perf_counter() - started
-        counts[solver][outcome] += 1
-        longest = max(longest, (elapsed, seed))
-        if arguments.seed or outcome in (*FAULTS, *arguments.show):
-            print(f"seed {seed}: {outcome} in {elapsed:.2f} s: {detail}", flush=True)
-
-    counts["all"] = total = sum(counts.values(), Counter())
-    print(f"{'solver':15}", *OUTCOMES, sep="  ")
-    for solver in (name for name in (*NAMES, "all") if name in counts):
-        print(f"{solver:15}", *(f"{counts[solver][o]:{len(o)}}" for o in OUTCOMES), sep="  ")
-    print("The longest case, with its check, took {:.1f} s (seed {}).".format(*longest))
-    return any(total[fault] for fault in FAULTS)
+    faults = 0
+    for part in [arguments.part] if arguments.part else CASES:
+        seeds = range(arguments.first, arguments.first + (arguments.cases or CASES[part]))
+        faults += run_part(part, arguments.seed or seeds, arguments)
+    return faults > 0
 
 
 if __name__ == "__main__":

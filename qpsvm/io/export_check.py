@@ -14,7 +14,7 @@ from qpsvm.io.ranges import RangeScaler
 from qpsvm.kernels import Precomputed
 
 _ROWS = 256
-_TOLERANCE = 1e-4  # Of the size of f: a tenth of a fit's default tolerance.
+_TOLERANCE = 1e-5  # Of the size of f. LIBSVM's own sums can lose ten times what shows here.
 
 
 def check_export(model: FilePipeline, exported: Any) -> None:

@@ -101,14 +101,20 @@ def middle(X: Matrix, robust: bool = False) -> Floats | None:
     step = 1 + n // 1000
     if not is_sparse(X):
         sample = X[::step]
-        return np.median(sample, axis=0) if robust else np.add.reduce(sample) / len(sample)
+        return _median(sample) if robust else np.add.reduce(sample) / len(sample)
     sample = X[::step] if step > 1 else X
     columns, counts = np.unique(sample.indices, return_counts=True)
-    if not len(columns := columns[2 * counts > sample.shape[0]]):
+    if not len(columns := columns[2 * counts >= sample.shape[0]]):
         return None
     point = np.zeros(d)
-    point[columns] = np.median(sample[:, columns].toarray(), axis=0)
+    point[columns] = _median(sample[:, columns].toarray())
     return point if point @ point > 0.8 * np.median(squared_norms(sample)) else None
+
+
+def _median(rows: Floats) -> Floats:
+    """Of two middle values the one farther from zero, so that it never falls between clusters."""
+    low, high = np.sort(rows, axis=0)[[(len(rows) - 1) // 2, len(rows) // 2]]
+    return np.where(np.abs(low) > np.abs(high), low, high)
 
 
 def minus(X: Matrix, point: Floats) -> Matrix:

@@ -117,10 +117,13 @@ def check_symmetric(
             "Precomputed matrix must be a square matrix. "
             f"Input is a {K.shape[0]}x{K.shape[1]} matrix."
         )
+    from scipy.linalg.blas import dgemv
+
     # K v = K'v for an irregular v only if K = K'.
     probe = 1.5 + np.cos(np.arange(len(K)) ** 2) / 2
     probe[::2] *= -1
-    right, left = K @ probe, probe @ K
+    # On the BLAS that will factor K: NumPy's own would leave threads spinning against it.
+    right, left = (dgemv(1.0, K.T, probe, trans=side) for side in (1, 0))
     size = max(np.abs(K.diagonal()).max() * len(K) ** 0.5, np.abs(right).max())
     if np.abs(right - left).max() > allowed * size:
         i = np.abs(right - left).argmax()

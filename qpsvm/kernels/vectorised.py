@@ -128,12 +128,12 @@ class VectorEvaluator(Evaluator):
         self.seconds_per_value = costs.kernel_value(self.left.terms, self.sparse)
 
     def against(self, Z: Matrix) -> Evaluator:
-        return type(self)(self.kernel, self.right, self._side(Z))
+        return VectorEvaluator(self.kernel, self.right, self._side(Z))
 
     def few_rows(self, Z: Matrix) -> Floats:
         # K is symmetric, so the sides can swap: Z is packed, and the right-hand rows stream past.
         out = np.empty((self.right.X.shape[0], Z.shape[0]))
-        swapped = type(self)(self.kernel, self._side(Z), self.right)
+        swapped = VectorEvaluator(self.kernel, self._side(Z), self.right)
         swapped.fill(np.arange(len(out)), np.arange(out.shape[1]), out)
         return out.T
 
@@ -234,18 +234,27 @@ class VectorEvaluator(Evaluator):
 class _FarRowsEvaluator(VectorEvaluator):
     """For an RBF kernel with rows far from the origin, such as outliers or unscaled dates.
 
-    The compiled loop's |x|^2 + |z|^2 - 2 x.z cancels only if both rows are far. Those pairs are
-    subtracted directly, so the cost grows with the square of their share.
+    |x|^2 + |z|^2 - 2 x.z cancels only if both rows are far. Those pairs go to `among_far`, an
+    evaluator of the far rows alone, which has an origin of its own.
     """
 
     _longest = 1e20
 
-    def __init__(self, kernel: Kernel, right: Side, left: Side | None = None) -> None:
+    def __init__(self, kernel: Kernel, right: Side, left: Side, among_far: Evaluator) -> None:
         super().__init__(kernel, right, left)
-        self.direct = FunctionEvaluator(kernel, right.given, self.left.given)
-        self.far_left, self.far_right = self.left.sizes >= _FAR, right.sizes >= _FAR
-        share = float(self.far_right.mean())
-        self.seconds_per_value += share**2 * self.direct.seconds_per_value
+        self.far_left, self.far_right = left.sizes >= _FAR, right.sizes >= _FAR
+        self.place_left, self.place_right = self.far_left.cumsum() - 1, self.far_right.cumsum() - 1
+        self.among_far = among_far
+        self.seconds_per_value += float(self.far_right.mean()) ** 2 * among_far.seconds_per_value
+
+    def against(self, Z: Matrix) -> Evaluator:
+        left = self._side(Z)
+        if not (far := np.flatnonzero(left.sizes >= _FAR)).size:
+            return VectorEvaluator(self.kernel, self.right, left)
+        return _FarRowsEvaluator(self.kernel, self.right, left, self.among_far.against(Z[far]))
+
+    def few_rows(self, Z: Matrix) -> Floats:
+        return Evaluator.few_rows(self, Z)
 
     def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
         super().fill(rows, columns, out)
@@ -257,32 +266,37 @@ class _FarRowsEvaluator(VectorEvaluator):
 
     def _mend(self, rows: Indices, columns: Indices, out: Floats) -> None:
         i, j = np.flatnonzero(self.far_left[rows]), np.flatnonzero(self.far_right[columns])
-        block = np.empty((len(i), len(j)))
-        self.direct.fill(rows[i], columns[j], block)
-        out[np.ix_(i, j)] = block
+        if len(i) and len(j):
+            block = np.empty((len(i), len(j)))
+            self.among_far.fill(self.place_left[rows[i]], self.place_right[columns[j]], block)
+            out[np.ix_(i, j)] = block
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
         i, j = self.far_left[rows], self.far_right[columns]
-        sums = super().product(rows, columns, weights, precision)
-        if i.any() and j.any():
-            sums[i] = super().product(rows[i], columns[~j], weights[:, ~j], precision)
-            sums[i] += self.direct.product(rows[i], columns[j], weights[:, j], precision)
+        if not (i.any() and j.any()):
+            return super().product(rows, columns, weights, precision)
+        sums = np.empty((len(rows), len(weights)))
+        sums[~i] = super().product(rows[~i], columns, weights, precision)
+        sums[i] = super().product(rows[i], columns[~j], weights[:, ~j], precision)
+        far = self.place_left[rows[i]], self.place_right[columns[j]]
+        sums[i] += self.among_far.product(*far, weights[:, j], np.float64)
         return sums
 
     def rounding(self, precision: Precision) -> Floats:
         errors = super().rounding(precision)
         # Past twice the threshold, a row's values with all the near rows are nothing.
-        beyond = (self.left.sizes > 2 * _FAR) & np.isfinite(errors)
-        return np.where(beyond, 8 * np.finfo(precision).eps, errors)
+        errors[(self.left.sizes > 2 * _FAR) & np.isfinite(errors)] = np.finfo(precision).eps
+        return errors + self.far_left * np.max(self.among_far.rounding(np.float64))
 
 
-def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
+def evaluator_for(kernel: Kernel, X: Any, centre: bool = False, origins: int = 4) -> Evaluator:
     """The fastest accurate evaluator of K(x_i, x_j).
 
     RBF is unchanged by moving the origin, so its rows are centred to avoid cancellation.
-    With `centre`, so are those of a linear kernel, which does change K.
+    With `centre`, so are those of a linear kernel, which does change K. Clusters far apart
+    get up to `origins` origins.
     """
     if type(kernel) not in _FORMS:
         return FunctionEvaluator(kernel, X)
@@ -291,9 +305,12 @@ def evaluator_for(kernel: Kernel, X: Any, centre: bool = False) -> Evaluator:
     side = Side(kernel, X, middle(X) if movable else None)
     if isinstance(kernel, RBF) and not side.largest < _FAR:
         side = Side(kernel, X, middle(X, robust=True))  # An outlier drags the mean along.
-        if not (side.largest < 1e280 and np.mean(side.sizes >= _FAR) < 0.9):
+        far = np.flatnonzero(side.sizes >= _FAR)
+        if not (side.largest < 1e280 and len(far) < 0.9 * X.shape[0] and origins > 1):
             return FunctionEvaluator(kernel, X)
-        return _FarRowsEvaluator(kernel, side)
+        if len(far):
+            among_far = evaluator_for(kernel, X[far], origins=origins - 1)
+            return _FarRowsEvaluator(kernel, side, side, among_far)
     evaluator = VectorEvaluator(kernel, side)
     if not evaluator.largest_value < 1e140:
         raise ValueError(

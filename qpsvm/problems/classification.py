@@ -185,8 +185,8 @@ class NuMargin(Classification):
         # A solver that merely stopped short has not shown that w is zero: its status says so.
         rho = (point.intercepts[0] - point.intercepts[1]) / 2
         p, finished = self.programme, point.certificate.status is not Status.INACCURATE
-        no_margin = finished and rho <= p.zero_level(point.beta)
-        if no_margin or p.has_vanished(point.beta, point.squared_norm):
+        no_margin = finished and (rho <= 0 or p.is_flat(point.beta, point.intercepts))
+        if no_margin or p.has_vanished(point.beta, point.sums.dual_norm):
             raise ValueError(
                 f"With nu = {self.nu} the classes overlap so much that the best w is zero, to "
                 "rounding, and there is no margin. Raise nu."

@@ -43,7 +43,7 @@ class OneClass(Problem):
         return Programme.of(self.gram, sign=1.0, target=0.0, cap=u, total=(self.nu * u.sum(),))
 
     def check_predicts(self, point: Point) -> None:
-        if self.programme.has_vanished(point.beta, point.squared_norm):
+        if self.programme.has_vanished(point.beta, point.sums.dual_norm):
             raise ValueError(
                 f"With nu = {self.nu} the best w is zero, to rounding, so f is 0 everywhere. A "
                 "one-class SVM separates the rows from the origin of feature space, and these rows "

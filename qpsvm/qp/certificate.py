@@ -176,8 +176,8 @@ def certify_sums(
     # Huge multipliers that cancel can round to any small violation, which proves nothing.
     scale, noise = p.scale(b), p.noise(beta)
     tol *= scale
-    if max(violation, noise) > tol and p.size(b) <= (zero := p.zero_level(beta)):
-        tol = zero  # The best f is zero, so there is no size for the tolerance to follow.
+    if max(violation, noise) > tol and p.is_flat(beta, b):
+        tol = p.zero_level(beta)
     if noise > tol:
         violation = max(violation, noise)
     status = Status.INACCURATE

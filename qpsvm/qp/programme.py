@@ -209,9 +209,20 @@ class Programme:
         if not self.has_equal_targets:
             return False
         zero, alpha = self.zero_level(beta), np.abs(beta)
-        if not self.gram.is_linear:  # A factor of K, on which w = 0 is sought, loses a digit more.
+        if self.gram.is_linear:  # Through the features, |w| has twice the digits of beta'K beta.
+            zero *= 1e-6
+        else:  # A factor of K, on which w = 0 is sought, loses a digit more.
             zero = max(zero, 32 * float(self.gram.rounding(np.float64)[self.row] @ alpha))
         return abs(squared_norm) <= zero * float(alpha.sum())
+
+    def is_flat(self, beta: Floats, intercepts: Floats, share: float = 1.0) -> bool:
+        """Whether f is within this `share` of rounding, and has no size for tol to follow."""
+        if not self.has_equal_targets or self.size(intercepts) > share * self.zero_level(beta):
+            return False
+        if not self.gram.is_linear:
+            return True
+        w = self.gram.features.T @ self.by_row(beta)  # One huge column must not hide the others.
+        return self.has_vanished(beta, float(w @ w))
 
     def zero_level(self, beta: Floats) -> float:
         """The size below which f is only the rounding error of K beta.

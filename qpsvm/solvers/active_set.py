@@ -94,7 +94,7 @@ def _has_no_margin(iterate: Iterate) -> bool:
     p, beta = iterate.programme, iterate.all_betas()
     if len(p.total) == 1 or p.target.any():
         return False
-    return bool(-2 * iterate.objective <= p.zero_level(beta) * np.abs(beta).sum() / 2)
+    return p.has_vanished(beta, 4 * iterate.objective)
 
 
 def solve_in(space: Space, request: Request) -> Answer:
@@ -109,7 +109,8 @@ def solve_in(space: Space, request: Request) -> Answer:
         steps_before = state.steps
         confirmed, stop = state.run(rho, monitor, exact)
         steps = state.steps - steps_before
-        scale = max(p.scale(state.b), p.zero_level(state.beta)) or 1.0
+        flat = p.is_flat(state.beta, state.b)
+        scale = (p.zero_level(state.beta) if flat else p.scale(state.b)) or 1.0
         floor = max(least, 1e-10 * scale / (float(np.abs(state.beta).max()) or 1.0))
         idle = 0 if rho > 2 * floor else idle + 1
         if state.has_diverged():
@@ -188,7 +189,7 @@ class _Stage:
         objective, violation, scale = self.objective(), self.violation(), p.scale(self.b)
         goal, zero = 0.9 * tol * scale, p.zero_level(beta)
         # If f has vanished into rounding, that is the optimum.
-        if vanished := zero > 0 and p.size(self.b) <= zero / 2:
+        if vanished := zero > 0 and p.is_flat(beta, self.b, share=0.5):
             goal = max(goal, zero / 2)
         if not self.keeps_w:
             return _Candidate(beta, self.w, objective, violation, violation <= goal)

@@ -63,6 +63,13 @@ def test_a_sample_of_the_stress_run():
         assert outcome not in stress.FAULTS, f"seed {seed}: {detail}"
 
 
+def test_a_sample_of_the_stress_runs_fits():
+    small = [seed for seed in range(100) if stress.stress_fits.plan(seed)[1] < 1100]
+    for seed in small[:40]:
+        _, outcome, _, detail = stress.fit(seed, seconds=2)
+        assert outcome not in stress.FAULTS, f"seed {seed}: {detail}"
+
+
 def test_the_default_solver_finishes_wherever_float64_allows():
     for seed in [*range(200, 300), 434, 768, 769, 818, 954, 1052, 1132, 1810, 1878, 2977]:
         _, outcome, detail = stress.run(seed, 60, "auto")

@@ -109,6 +109,6 @@ def _goal(iterate: Iterate, tol: float) -> float:
     """The violation to reach. None can be seen below the rounding of the residuals themselves."""
     p, levels = iterate.programme, iterate.levels
     goal = max(_SAFETY * tol * p.scale(levels), 1e-15 * max(map(abs, levels.tolist())), 1e-300)
-    if p.fixed_scale is None and p.size(levels) <= (zero := p.zero_level(iterate.all_betas()) / 2):
-        return max(goal, zero / 2)  # The best f is zero, and has no size for tol to follow.
+    if p.fixed_scale is None and p.is_flat(iterate.all_betas(), levels, share=0.5):
+        return max(goal, p.zero_level(iterate.all_betas()) / 4)
     return goal
