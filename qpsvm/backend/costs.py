@@ -41,6 +41,13 @@ def smo(constraints: int, per_value: float, steps_each: float = 2.5) -> float:
     return constraints * (constraints * per_value / 2 + steps_each * pair_step())
 
 
+def homotopy(working_set: int, free: int, breakpoints: float, per_value: float) -> float:
+    """The working set's float64 block of K, the free set's factor, and the pivots."""
+    setup = working_set**2 * (5 * STREAM + 2 * per_value) + STREAM * free**3
+    pivot = GATHER * working_set + 1.5 * STREAM * free * (working_set + 2 * free)
+    return setup + breakpoints * pivot
+
+
 def newton_step_on_kernel(free: int) -> float:
     """One Newton step that gathers and factors the free constraints' block of K."""
     return 3e-4 + 1e-8 * free**2 + free**3 / 3 / 4e10

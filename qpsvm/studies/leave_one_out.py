@@ -6,7 +6,8 @@ the rows, as in the nu variants. Each other row is removed from the solution on 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,16 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Mask
 from qpsvm.backend.threads import limit_blas
 from qpsvm.display import Tabular
+from qpsvm.kernels.cache import CachedGram
 from qpsvm.problems import Classification, Problem, Regression, Solution
 from qpsvm.problems.base import require_problem
 from qpsvm.qp.certificate import Status, assess
-from qpsvm.studies.decremental import Decremental
+from qpsvm.solvers.path.homotopy import Homotopy
 
 _TOL = 1e-6
+_MOST_NEAR = 1500  # Betas at zero in a working set, and as many at their caps.
+_MOST_FREE, _MOST_BREAKPOINTS = 4000, 1000
+_WHOLE_ROWS, _CACHE_MEGABYTES = 2000, 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,11 +66,10 @@ def leave_one_out(problem: Problem) -> LeaveOneOut:
     whole = problem.solve(tol=_TOL / 100)
     decisions, certified = whole.decision_function(problem.X), whole.status is Status.OPTIMAL
     refitted = np.flatnonzero(_may_change(whole) & (weights > 0))
-    tableau = Decremental.at(problem.programme, whole.point)
+    removals = _Removals(whole)
     for row in refitted.tolist():
         rest = _without(problem, row)
-        f = None if tableau is None else _by_decrement(rest, row, whole, tableau)
-        if f is None:
+        if (f := removals.decision(rest, row)) is None:
             solution = rest.solve(tol=_TOL, start=whole.beta * (rest.sample_weight > 0))
             f = solution.decision_function(problem.gram.data(np.array([row])))[0]
             certified &= solution.status is Status.OPTIMAL
@@ -94,16 +98,38 @@ def _without(problem: Problem, row: int) -> Problem:
     return problem.with_parameters(sample_weight=weights)
 
 
-def _by_decrement(rest: Problem, row: int, whole: Solution, tableau: Decremental) -> float | None:
-    """f at the row in the optimum of the `rest`, or None unless that is certified."""
-    p, start = whole.problem.programme, whole.point
-    removed = p.row == row
-    beta = tableau.without(np.flatnonzero(removed), rest.programme.total)
-    if beta is None:
+class _Removals:
+    """Follows the optimum while one row's caps fall to zero (Cauwenberghs and Poggio, 2000)."""
+
+    def __init__(self, whole: Solution) -> None:
+        p, gram = whole.problem.programme, whole.problem.programme.gram
+        if len(gram) <= _WHOLE_ROWS:
+            p = replace(p, gram=CachedGram.whole(gram))
+        elif not gram.is_linear:
+            p = replace(p, gram=CachedGram(gram, _CACHE_MEGABYTES))
+        self.beta, self.values = whole.point.beta, whole.point.sums.dual_values
+        free = int(np.count_nonzero((self.beta > p.lower) & (self.beta < p.upper)))
+        # A small working set serves most rows. The large one is made if a row needs it.
+        self.sizes = sorted({min(50 + free, _MOST_NEAR), _MOST_NEAR}) if free <= _MOST_FREE else []
+        residual = p.target - self.values - p.ridge * self.beta
+        accuracy = whole.certificate.tol / 10
+        self.homotopy = functools.cache(
+            lambda near: Homotopy(p, self.beta, residual, accuracy, _MOST_FREE, near, near)
+        )
+
+    def decision(self, rest: Problem, row: int) -> float | None:
+        """f at the row in the optimum of the `rest`, or None unless that is certified."""
+        for homotopy in map(self.homotopy, self.sizes):
+            p = homotopy.programme
+            kept = p.row != row
+            if np.count_nonzero(kept) != len(rest.programme):  # The variant ties rows together.
+                break
+            homotopy.aim(cap=np.where(kept, p.cap, 0.0), total=rest.programme.total)
+            homotopy.advance(_MOST_BREAKPOINTS)
+            beta = homotopy.beta * kept
+            values = self.values + p.values(beta - self.beta)
+            point = assess(rest.programme, beta[kept], _TOL, values=values[kept])
+            if point.certificate.status is Status.OPTIMAL:
+                rest.check_solvable(point)
+                return float(values[~kept][0] + point.intercept) / rest.decision_scale(point)
         return None
-    values = tableau.values + p.values(beta - start.beta)
-    point = assess(rest.programme, beta[~removed], _TOL, values=values[~removed])
-    if point.certificate.status is not Status.OPTIMAL:
-        return None
-    rest.check_solvable(point)
-    return float(values[removed][0] + point.intercept) / rest.decision_scale(point)

@@ -75,9 +75,10 @@ class RegularisationPath(Results):
 def regularisation_path(
     problem: Problem, Cs: Iterable[float], solver: str | Solver = "auto", **options: Any
 ) -> RegularisationPath:
-    """Solve the problem at each C. `options` go to `Problem.solve`.
+    """Solve the problem at each C. `options` go to each call of `Problem.solve`.
 
-    The values are solved from the smallest up, and returned in the order given.
+    The values are solved from the smallest up, and returned in the order given. A `start` serves
+    the smallest.
     """
     require_problem(problem, "regularisation_path")
     if "C" not in problem.parameters:
@@ -89,5 +90,5 @@ def regularisation_path(
     chosen, last = get_solver(solver), None
     for C in sorted(set(values)):
         last = advance(problem.with_parameters(C=C), C, last, chosen, **options)
-        solved[C] = last.solution
+        solved[C], options["start"] = last.solution, None
     return RegularisationPath(np.array(values), [solved[C] for C in values])

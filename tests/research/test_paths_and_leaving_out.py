@@ -1,8 +1,10 @@
 """Regularisation paths against cold solves, and leave-one-out against brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from sklearn.datasets import make_moons
@@ -11,7 +13,11 @@ from sklearn.svm import SVC, SVR
 
 import qpsvm
 from qpsvm.problems.continuation import advance
-from qpsvm.studies import decremental
+from qpsvm.qp.certificate import assess
+from qpsvm.qp.run import Request
+from qpsvm.solvers.auto import Auto
+from qpsvm.solvers.path import along_c
+from qpsvm.solvers.path.homotopy import Homotopy
 
 
 def brute_force(problem):
@@ -19,15 +25,66 @@ def brute_force(problem):
     n, decisions = len(problem.gram), []
     for row in range(n):
         rest = np.arange(n) != row
-        settings = {name: getattr(problem, name) for name in problem.parameters}
+        values = {name: getattr(problem, name) for name in problem.parameters}
         if hasattr(problem, "y"):
-            settings["y"] = problem.y[rest]
+            values["y"] = problem.y[rest]
         weights = problem.sample_weight[rest]
         other = type(problem)(
-            problem.X[rest], kernel=problem.kernel, sample_weight=weights, **settings
+            problem.X[rest], kernel=problem.kernel, sample_weight=weights, **values
         )
         decisions.append(other.solve().decision_function(problem.X[[row]])[0])
     return np.array(decisions)
+
+
+VARIANTS = {
+    "hinge": lambda X, z, C, k: qpsvm.SoftMargin(X, z > 0, C, k),
+    "squared hinge": lambda X, z, C, k: qpsvm.SoftMargin(X, z > 0, C, k, "squared_hinge"),
+    "hard": lambda X, z, C, k: qpsvm.HardMargin(X + 9 * (z[:, None] > 0), z > 0, k),
+    "nu": lambda X, z, C, k: qpsvm.NuMargin(X + (z[:, None] > 0), z > 0, 0.8, k),
+    "epsilon regression": lambda X, z, C, k: qpsvm.EpsilonRegression(X, z, C, kernel=k),
+    "nu regression": lambda X, z, C, k: qpsvm.NuRegression(X, z, C, kernel=k),
+    "one class": lambda X, z, C, k: qpsvm.OneClass(X + 1, 0.3, k),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@settings(max_examples=15)
+@given(
+    st.sampled_from([qpsvm.Linear(), qpsvm.RBF(0.02), qpsvm.RBF(1.0), qpsvm.Polynomial(2)]),
+    st.sampled_from([1e-3, 1.0, 30.0]),
+    st.integers(0, 999),
+)
+def test_the_homotopy_is_optimal_at_every_breakpoint(variant, kernel, C, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 3, (24, 2)) if seed % 2 else rng.normal(size=(24, 2))  # Ties, duplicates.
+    z = X[:, 0] + rng.normal(size=24)
+    problem = VARIANTS[variant](X, z - np.median(z), C, kernel)
+    p, point = problem.programme, problem.solve(tol=1e-9).point
+    cap = p.cap * rng.uniform(0.9, 2, len(p))
+    target = p.target + rng.normal(scale=0.2, size=len(p))
+    total = 0.9 * p.total + 0.1 * np.abs(point.beta).max() * (variant == "hinge")
+
+    residual = p.target - point.sums.dual_values - p.ridge * point.beta
+    homotopy = Homotopy(p, point.beta, residual, 1e-9, len(p), len(p), len(p))
+    homotopy.aim(cap, target, total)
+    for _ in range(50 * len(p)):
+        passed, t = homotopy.advance(1), homotopy.t
+        now = replace(
+            p,
+            cap=(1 - t) * p.cap + t * cap if p.is_capped else cap,
+            target=(1 - t) * p.target + t * target,
+            total=(1 - t) * p.total + t * total,
+        )
+        beta = homotopy.beta
+        for bound in now.lower, now.upper:  # The two ways to compute a cap differ by rounding.
+            beta = np.where(np.isclose(beta, bound, rtol=1e-13, atol=0), bound, beta)
+        reached = assess(now, beta, 1e-6)
+        assert reached.certificate.status == "optimal"
+        if not passed:
+            break
+    assert t == 1
+    fresh = Auto().solve(now, Request(1e-9))
+    assert reached.objective == pytest.approx(assess(now, fresh.beta, 1e-6).objective, abs=1e-7)
 
 
 def test_a_path_equals_separate_solves(declare):
@@ -57,6 +114,48 @@ def test_a_path_is_followed_exactly_where_smo_would_crawl():
     assert [solution.status for solution in path] == ["optimal"] * 8
     assert path[-1].report.solver == "path"
     assert path[-1].objective == pytest.approx(path[-1].problem.solve("ecos").objective, rel=1e-7)
+
+
+@pytest.fixture
+def crawling():
+    """A point from which the homotopy is chosen, and a function that goes on from it."""
+    problem = qpsvm.SoftMargin(*make_moons(300, noise=0.4, random_state=0), 1e3, qpsvm.RBF(1.0))
+    last, later = advance(problem, 1e3, None, Auto()), problem.with_parameters(C=1e4)
+    return lambda **options: advance(later, 1e4, last, Auto(), **options).solution
+
+
+def test_the_homotopy_obeys_the_options_of_a_solve(crawling):
+    whole = crawling(trace=True, polish=False)
+    assert (whole.report.solver, whole.status) == ("path", "optimal")
+    last = whole.trace[-1]
+    assert last.iteration == whole.report.iterations > 5
+    assert last.objective == pytest.approx(whole.objective)
+    assert last.violation == pytest.approx(whole.certificate.kkt_violation, abs=1e-9)
+    report = crawling(max_iter=5).report
+    assert (report.solver, report.iterations, report.cut_short) == ("path", 5, True)
+    with pytest.raises(qpsvm.UnsupportedError, match="no form 'primal'"):
+        crawling(form="primal")
+
+
+@pytest.mark.parametrize("option", [{"time_limit": 1e-9}, {"callback": lambda step: True}])
+def test_the_homotopy_can_be_stopped_between_rounds(crawling, monkeypatch, option):
+    monkeypatch.setattr(along_c, "_MOST_CAPPED", 3)
+    report = crawling(**option).report
+    assert (report.solver, report.cut_short) == ("path", True)
+
+
+def test_a_path_at_rest_still_refuses_a_form(small):
+    last = advance(small.with_parameters(C=1e4), 1e4, None, Auto())
+    with pytest.raises(qpsvm.UnsupportedError, match="no form 'primal'"):
+        advance(small.with_parameters(C=1e5), 1e5, last, Auto(), form="primal")
+
+
+def test_a_start_serves_the_smallest_C_of_a_path(small):
+    path = qpsvm.regularisation_path(small, (C for C in [9.0, 1.0]), start=small.solve())
+    assert [solution.status for solution in path] == ["optimal"] * 2
+    assert path[1].report.iterations == 0 < path[0].report.iterations
+    with pytest.raises(qpsvm.UnsupportedError, match="cannot obey start"):
+        qpsvm.regularisation_path(small, [1, 9], "interior_point", start=path[1])
 
 
 def test_a_path_rests_once_no_multiplier_is_at_its_cap(small):
@@ -124,8 +223,9 @@ def test_removals_need_no_solver_and_a_wrong_one_is_caught(small, monkeypatch):
     monkeypatch.setattr(qpsvm.Problem, "solve", lambda *a, **k: solves.append(0) or solve(*a, **k))
     right = qpsvm.leave_one_out(small)
     assert len(solves) == 1
-    monkeypatch.setattr(decremental.Decremental, "without", lambda self, *_: 0.9 * self.beta)
+    monkeypatch.setattr(Homotopy, "beta", 0.9 * small.solve().point.beta)
     assert qpsvm.leave_one_out(small).decisions == pytest.approx(right.decisions, abs=1e-6)
+    assert len(solves) == 3 + len(right.refitted)
 
 
 def test_what_leave_one_out_refuses(small):

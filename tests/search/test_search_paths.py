@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_moons
 
 import qpsvm
-from qpsvm.solvers.path import follower
-from qpsvm.solvers.path.follower import Follower
+from qpsvm.solvers.path import along_c
+from qpsvm.solvers.path.along_c import AlongC
 
 
 def declare(kind, kernel, seed, copies, n=80):
@@ -18,6 +18,8 @@ def declare(kind, kernel, seed, copies, n=80):
     signal = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n)
     if kind == "regression":
         return qpsvm.EpsilonRegression(X, signal, epsilon=0.3, kernel=kernel)
+    if kind == "nu regression":
+        return qpsvm.NuRegression(X, signal, nu=0.4, kernel=kernel)
     weights = rng.integers(0, 4, n) if kind == "weighted" else None
     return qpsvm.SoftMargin(X, signal > 0, kernel=kernel, sample_weight=weights)
 
@@ -25,11 +27,13 @@ def declare(kind, kernel, seed, copies, n=80):
 def follow(problem, C, ratio):
     start = problem.with_parameters(C=C).solve(tol=1e-3, polish=False)
     later = problem.with_parameters(C=C * ratio)
-    return later.solve(Follower(1 / ratio), start=start, tol=1e-4, polish=False)
+    p, beta = later.programme, start.point.beta
+    scaled = np.where(np.abs(beta) == start.problem.programme.cap, p.sign * p.cap, ratio * beta)
+    return later.solve(AlongC(start.point, ratio), start=p.by_row(scaled), tol=1e-4, polish=False)
 
 
 @given(
-    st.sampled_from(["plain", "weighted", "regression"]),
+    st.sampled_from(["plain", "weighted", "regression", "nu regression"]),
     st.sampled_from([qpsvm.RBF(0.01), qpsvm.RBF(1.0), qpsvm.Linear(), qpsvm.Polynomial(2)]),
     st.integers(0, 1000),
     st.sampled_from([0, 20]),
@@ -44,7 +48,7 @@ def test_following_reaches_the_optimum_unaided(kind, kernel, seed, copies, C, ra
 
 @pytest.mark.parametrize(("limit", "finisher"), [("_MOST_CAPPED", "path"), ("_MOST_FREE", "smo")])
 def test_small_working_sets_cost_no_accuracy(monkeypatch, limit, finisher):
-    monkeypatch.setattr(follower, limit, 25)
+    monkeypatch.setattr(along_c, limit, 25)
     solution = follow(declare("plain", qpsvm.RBF(0.5), 0, 0), 0.3, 30)
     assert (solution.status, solution.report.solver) == ("optimal", finisher)
 

@@ -1,14 +1,11 @@
-"""Following the optimum exactly while the caps grow, on a block H of K that is held in memory.
+"""The compiled steps of `homotopy`, which states the method.
 
-With g = residual - b, the optimum has g = 0 on the free set F, and side g <= 0 elsewhere, where
-side is +1 for a beta that can only rise and -1 for one that can only fall. As a time s runs from
-0 to 1, the betas at their caps grow with them, which changes g at the rate `drift`. The free
-betas and b make up for that, at the rates d and db:
+The matrix H_FF is singular wherever the free rows depend on one another. So the factor is that of
 
-    H_FF d + db = drift_F,   sum(d) = -(the rate at which the capped betas' sum grows)
+    R'R = H_FF + rho E E',
 
-All of this is linear in s until a free beta meets a bound, or another g reaches 0. Such a pivot
-changes F by one member, and so costs O(F^2) in the factor R'R = H_FF (Hastie et al., 2004).
+which is positive definite whenever the KKT matrix is regular. Since E'd is given, the added term
+only shifts db. With z = R^-T [E, drift_F] kept beside R, a breakpoint costs O(F^2) in the factor.
 """
 
 import math
@@ -18,141 +15,196 @@ from qpsvm.backend.jit import compiled, inlined
 from qpsvm.backend.matrices import add_rows
 from qpsvm.backend.simd import filled, lanes, load, total
 
-_SLOWEST = 1e-10  # Relative rates below this are rounding, and would make pivots cycle.
-
 
 @inlined
 def _add(to: Floats, weight: float, row: Floats) -> None:
-    for t in range(len(to)):
-        to[t] += weight * row[t]
+    for j in range(len(to)):
+        to[j] += weight * row[j]
 
 
 @inlined
-def _append(R: Floats, z: Floats, f: int, i: int, H: Floats, free: Indices, drift: Floats) -> None:
-    """Make i member f of the free set, and extend R and z = (R^-T 1, R^-T drift_F, scratch)."""
-    column, free[f] = z[2], i
+def _dot(a: Floats, b: Floats, length: int) -> float:
+    product = 0.0
+    for k in range(length):
+        product += a[k] * b[k]
+    return product
+
+
+@inlined
+def _forward(R: Floats, f: int, x: Floats) -> None:
+    """x = R^-T x"""
     for k in range(f):
-        column[k] = H[i, free[k]]
-    square, z[0, f], z[1, f] = H[i, i], 1.0, drift[i]
+        x[k] /= R[k, k]
+        _add(x[k + 1 : f], -x[k], R[k, k + 1 : f])
+
+
+@inlined
+def _append(
+    R: Floats, f: int, H: Floats, rho: float, group: Indices, free: Indices, column: Floats
+) -> None:
+    """Extend R by the `column` of constraint free[f]."""
+    i = free[f]
     for k in range(f):
-        R[k, f] = c = column[k] / R[k, k]
-        _add(column[k + 1 : f], -c, R[k, k + 1 : f])
-        square -= c * c
-        z[0, f] -= c * z[0, k]
-        z[1, f] -= c * z[1, k]
-    R[f, f] = math.sqrt(square if square > 1e-15 * H[i, i] else 1e-15 * H[i, i])
-    z[0, f] /= R[f, f]
-    z[1, f] /= R[f, f]
+        column[k] = H[i, free[k]] + rho * (group[free[k]] == group[i])
+    _forward(R, f, column)
+    for k in range(f):
+        R[k, f] = column[k]
+    R[f, f] = math.sqrt(max(H[i, i] + rho - _dot(column, column, f), 1e-15 * (H[i, i] + rho)))
 
 
 @inlined
 def _remove(R: Floats, z: Floats, f: int, gone: int, free: Indices) -> None:
-    """Take member `gone` out of f, and rotate R back into a triangle."""
+    """Take member `gone` out of f, and restore the triangle by Givens rotations."""
     for k in range(gone + 1):
         row = R[k, gone:f]
-        for t in range(len(row) - 1):
-            row[t] = row[t + 1]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
     for k in range(gone, f - 1):
         free[k] = free[k + 1]
         upper, lower = R[k, k : f - 1], R[k + 1, k:f]
         length = math.sqrt(upper[0] * upper[0] + lower[1] * lower[1])
         c, s = upper[0] / length, lower[1] / length
-        for t in range(len(upper)):
-            a, b = upper[t], lower[t + 1]
-            upper[t], lower[t] = c * a + s * b, c * b - s * a
-        for j in range(2):
+        for j in range(len(upper)):
+            a, b = upper[j], lower[j + 1]
+            upper[j], lower[j] = c * a + s * b, c * b - s * a
+        for j in range(len(z)):
             z[j, k], z[j, k + 1] = c * z[j, k] + s * z[j, k + 1], c * z[j, k + 1] - s * z[j, k]
 
 
 @inlined
-def _rates(R: Floats, z: Floats, f: int, growth: float, d: Floats) -> float:
-    """Set d, and return db."""
-    product = square = 0.0
-    for k in range(f):
-        product += z[0, k] * z[1, k]
-        square += z[0, k] * z[0, k]
-    db = (product + growth) / square if f else 0.0
+def _direction(
+    R: Floats, z: Floats, f: int, rho: float, need: Floats, members: Floats, S: Floats, d: Floats
+) -> None:
+    """Set d, and db = S[-1], from the Schur complement E'(R'R)^-1 E. An empty group keeps its b."""
+    groups, db = len(need), S[-1]
+    for a in range(groups):
+        for b in range(groups):
+            S[a, b] = _dot(z[a], z[b], f) if members[a] else a == b
+        db[a] = _dot(z[a], z[groups], f) - need[a] if members[a] else 0.0
+    for a in range(groups):  # Gauss-Jordan elimination.
+        for b in range(groups):
+            if b != a:
+                db[b] -= S[b, a] / S[a, a] * db[a]
+                _add(S[b], -S[b, a] / S[a, a], S[a])
+    for a in range(groups):
+        db[a] /= S[a, a]
     for k in range(len(d)):
         d[k] = 0.0  # Whole vectors of R may then be read: what lies outside it counts for nothing.
     for k in range(f - 1, -1, -1):
-        sums = filled(d, 0)
-        for t in range(k - k % lanes(d), f, lanes(d)):
-            sums += load(R, k * len(d) + t) * load(d, t)
-        d[k] = (z[1, k] - db * z[0, k] - total(sums)) / R[k, k]
-    return db
+        sums, right = filled(d, 0), z[groups, k]
+        for j in range(k - k % lanes(d), f, lanes(d)):
+            sums += load(R, k * len(d) + j) * load(d, j)
+        for a in range(groups):
+            right -= db[a] * z[a, k]
+        d[k] = (right - total(sums)) / R[k, k]
+    _add(db, rho, need)
+
+
+@inlined
+def _add_effect(H: Floats, free: Indices, d: Floats, side: Floats, to: Floats) -> None:
+    """to += H[:, free] d, outside the free set. The first constraints are mostly inside it."""
+    first = outside = 0
+    for i in range(len(free)):
+        outside += side[i] != 0
+        first = i + 1 if 6 * outside <= i else first
+    for i in range(first):
+        if side[i] != 0:
+            effect = 0.0
+            for k in range(len(free)):
+                effect += H[i, free[k]] * d[k]
+            to[i] += effect
+    add_rows(H, free, d, first, len(to), to)
 
 
 @compiled
-def follow(
-    H: Floats,
-    g: Floats,
-    drift: Floats,
-    beta: Floats,
-    side: Floats,
-    lower: Floats,
-    upper: Floats,
-    gain: float,
-    growth: float,
-    most_pivots: int,
-    free: Indices,
-    R: Floats,
-    z: Floats,
-    speed: Floats,
-) -> float:
-    """Move the free betas and `side` in place. Returns the time still left.
+def factorise(
+    H: Floats, rho: float, group: Indices, free: Indices, R: Floats, column: Floats
+) -> None:
+    """Set R for this free set."""
+    for f in range(len(free)):
+        _append(R, f, H, rho, group, free, column)
 
-    The bounds at time s are (1 - gain (1 - s)) times `lower` and `upper`, and the capped betas'
-    sum grows at the rate `growth`. The rest is work space: R is square and padded to whole
-    vectors, and z has four rows. The run ends early if the free set outgrows `free`.
+
+@compiled
+def pivot(
+    H: Floats, rho: float, group: Indices, state: Floats, sums: Floats, free: Indices, R: Floats,
+    work: Floats, S: Floats, least_g: float, least_beta: float, t: float, f: int, most: int,
+) -> tuple[float, int, int]:  # fmt: skip
+    """Go on from t, with f free betas, through `most` breakpoints. Returns t, f and their number.
+
+    `state` has a row for each name below. R is square and padded to whole vectors; `work` is as
+    wide, with two rows more than there are groups. Rates below `least_g` and `least_beta` are
+    rounding, and would make the pivots cycle. The run ends early if `free` has no more room.
     """
-    f, left, d = 0, 1.0, z[3]
-    for i in range(len(side)):
-        if side[i] == 0:
-            _append(R, z, f, i, H, free, drift)
-            f += 1
-    for _ in range(most_pivots):
-        db = _rates(R, z, f, growth, d)
-        # With nothing free to keep the sum, time stands still while b moves until something is.
-        waits = f == 0 and abs(growth) > _SLOWEST * (upper[0] - lower[0])
-        for i in range(len(g)):
-            speed[i] = math.copysign(1.0, growth) if waits else db - drift[i]  # Of -g.
-        add_rows(H, free[:f], d, 0, len(g), speed)
-
-        step, entering, leaving, reached = 1e300 if waits else left, -1, -1, 0.0
-        for i in range(len(g)):
-            closing = -side[i] * speed[i]
-            if closing * step > -side[i] * g[i] and closing > _SLOWEST:
-                step, entering = -side[i] * g[i] / closing, i
+    beta, g, side, sign, cap = state[0], state[1], state[2], state[3], state[4]
+    cap_rate, drift, fall = state[5], state[6], state[7]
+    need, members = sums[0], sums[1]  # For each group: E'd, and the number of its free betas.
+    groups, z, d, db = len(need), work[:-1], work[-1], S[-1]
+    for a in range(groups + 1):
         for k in range(f):
-            i = free[k]
-            for bound, outward in ((upper[i], 1.0), (lower[i], -1.0)):
-                closing = outward * (d[k] - gain * bound)
-                room = outward * ((1 - gain * left) * bound - beta[i])
-                if closing * step > room and closing > _SLOWEST * (upper[i] - lower[i]):
-                    step, leaving, reached = room / closing, k, outward
-        if waits and entering < 0:
-            return left
-        step = step if step > 0 else 0.0
-        _add(g, -step, speed)
-        for k in range(f):
-            beta[free[k]] += step * d[k]
-        left -= 0.0 if waits else step
-        if leaving < 0 and (entering < 0 or f == len(free)):
-            return left
+            z[a, k] = drift[free[k]] if a == groups else group[free[k]] == a
+        _forward(R, f, z[a])
 
-        # A beta that leaves the free set starts to grow with its bound; one that enters stops.
-        i, k = (free[leaving], leaving) if leaving >= 0 else (entering, f)
-        if leaving >= 0:
-            side[i], rate = -reached, gain * (upper[i] if reached > 0 else lower[i])
+    for passed in range(most):
+        _direction(R, z, f, rho, need, members, S, d)
+        empty = -1
+        for a in range(groups):
+            empty = a if members[a] == 0 and abs(need[a]) > least_beta else empty
+        if empty >= 0:
+            step = math.inf  # This step is in that group's b, at the same t.
+            for i in range(len(g)):
+                fall[i] = -math.copysign(1.0, need[empty]) * (group[i] == empty)
         else:
-            _append(R, z, f, i, H, free, drift)
-            bound = lower[i] if side[i] > 0 else upper[i]
-            side[i], beta[i], rate = 0.0, (1 - gain * left) * bound, -gain * bound
-        g[i], growth = 0.0, growth + rate
-        _add(drift, -rate, H[i])
-        for j in range(k + 1):
-            z[1, j] -= rate * R[j, k]
+            step = 1 - t
+            for i in range(len(g)):
+                fall[i] = db[group[i]] - drift[i]
+            _add_effect(H, free[:f], d, side, fall)
+
+        # The ratio test: the first g to reach zero, or free beta to reach a bound.
+        entering, leaving, reached, least = -1, -1, 0.0, least_g if empty < 0 else 0.0
+        for i in range(len(g)):
+            closing = -side[i] * fall[i]
+            if closing * step > -side[i] * g[i] and closing > least:
+                step, entering = -side[i] * g[i] / closing, i
+        for k in range(f if empty < 0 else 0):
+            i = free[k]
+            for outward in (1.0, -1.0):
+                closing, room = outward * d[k], -outward * beta[i]
+                if outward == sign[i]:
+                    closing, room = closing - cap_rate[i], room + cap[i] + t * cap_rate[i]
+                if closing * step > room and closing > least_beta:
+                    step, leaving, reached = room / closing, k, outward
+        if step == math.inf:
+            return t, f, passed
+        step = max(step, 0.0)
+        _add(g, -step, fall)
+        if empty < 0:
+            t += step
+            for k in range(f):
+                beta[free[k]] += step * d[k]
+        if leaving < 0 and (entering < 0 or f == len(free)):
+            return 1.0 if entering < 0 else t, f, passed
+
+        i, k = (free[leaving], leaving) if leaving >= 0 else (entering, f)
+        at_cap = reached == sign[i] if leaving >= 0 else side[i] != sign[i]
+        beta[i], g[i] = sign[i] * (cap[i] + t * cap_rate[i]) if at_cap else 0.0, 0.0
+        side[i] = -reached
+        if leaving < 0:
+            free[f] = i
+            _append(R, f, H, rho, group, free, d)
+            for a in range(groups + 1):
+                right = drift[i] if a == groups else group[i] == a
+                z[a, f] = (right - _dot(d, z[a], f)) / R[f, f]
+        # A beta that reaches its cap starts to move with it, and one that leaves it stops.
+        if at_cap and cap_rate[i] != 0:
+            rate = sign[i] * (cap_rate[i] if leaving >= 0 else -cap_rate[i])
+            need[group[i]] -= rate
+            _add(drift, -rate, H[i])
+            for j in range(k + 1):
+                z[groups, j] -= rate * R[j, k]
+            _add(z[groups, : max(f, k + 1)], rate * rho, z[group[i]])
         if leaving >= 0:
             _remove(R, z, f, leaving, free)
-        f += -1 if leaving >= 0 else 1
-    return left
+        change = -1 if leaving >= 0 else 1
+        f, members[group[i]] = f + change, members[group[i]] + change
+    return t, f, most
