@@ -15,7 +15,6 @@ import qpsvm
 
 VARIANTS = ("soft", "squared", "hard", "nu", "epsilon-svr", "nu-svr", "one-class")
 EPS = np.finfo(float).eps
-_ALL = 1 - 1e-9
 
 
 @dataclass
@@ -117,7 +116,8 @@ def answer_of(model, machine=0, rows=slice(None)):
 
 def audit(case, solution, precision=np.longdouble):
     """Recompute the evidence from `alpha`, `intercept` and, for a linear kernel, `w`."""
-    if case.variant == "nu-svr" and solution.alpha.sum() < case.C * case.nu * case.u.sum() * _ALL:
+    budget = case.C * case.nu * case.u.sum() * (case.variant == "nu-svr")
+    if solution.alpha.sum() < budget * (1 - 1e-9):
         case = replace(case, variant="epsilon-svr", epsilon=0.0)  # Its budget is not spent.
     variant, linear = case.variant, isinstance(case.kernel, qpsvm.Linear)
     X, y, u = (np.asarray(a, precision) for a in (case.X, case.y, case.u))
@@ -154,7 +154,7 @@ def audit(case, solution, precision=np.longdouble):
 
     misses = [-alpha.min(), (alpha - cap).max(), abs(beta.sum() - mass * (variant == "one-class"))]
     misses += [abs(alpha.sum() - C * mass)] * (variant == "nu-svr")
-    infeasibility = max(misses) / (alpha.sum() or 1)
+    infeasibility = max(misses) / (max(alpha.sum(), budget) or 1)
 
     ridge = 1 / (2 * C * np.where(u > 0, u, 1)) if variant == "squared" else 0
     gradient = target - values - ridge * sign * alpha

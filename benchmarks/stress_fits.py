@@ -119,7 +119,7 @@ def judge_certificates(case, y, model, warned):
         if certificate.status != "inaccurate" and not evidence.confirms(model.tol):
             return "false", detail
         if whole.mercer != "no" and not evidence.brackets(certificate):
-            best = audit(part, part.problem().solve(tol=1e-9, time_limit=2), precision)
+            best = audit(part, part.problem().solve(tol=1e-9, time_limit=2))
             if not best.allows(certificate):
                 return "missed", f"{detail}; the optimum is from {best.dual!r} to {best.primal!r}"
         if certificate.status == "inaccurate":
@@ -137,7 +137,7 @@ def changed_on_the_way_out(model, X):
     values = model.decision_function if classifies else model.predict
     f, expected = values(Z).reshape(Z.shape[0], -1), model.predict(Z)
     # Another program rounds otherwise. That may move f by a tenth of the fit's own tolerance.
-    blur = 1e-4 * np.abs(f).max() + 1e-12 * np.abs(model.intercept_).max()
+    blur = 1e-4 * max(np.abs(f).max(), hasattr(model, "classes_")) + 1e-12 * np.abs(model.intercept_).max()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
         qpsvm.save(model, path)

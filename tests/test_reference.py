@@ -1,7 +1,9 @@
-"""The public names are documented, and the API reference builds from their docstrings."""
+"""The public names are documented, the API reference builds, and imports have no cycle."""
 
 import warnings
+from graphlib import TopologicalSorter
 
+import grimp
 import pdoc
 import pytest
 
@@ -24,3 +26,9 @@ def test_reference_builds_without_warnings(tmp_path, monkeypatch):
         pdoc.pdoc("qpsvm", output_directory=tmp_path)
     page = (tmp_path / "qpsvm.html").read_text(encoding="utf-8")
     assert [name for name in qpsvm.__all__ if f'id="{name}"' not in page] == []
+
+
+def test_no_file_imports_itself_through_others():
+    graph = grimp.build_graph("qpsvm", cache_dir=None)  # Imports for type checkers count too.
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)  # Or CycleError.

@@ -1,6 +1,7 @@
 """Certifying a fitted estimator, qpsvm's or scikit-learn's, from the data alone."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from qpsvm.estimators.inputs import read_rows, read_weights
 from qpsvm.estimators.joint import joint
 from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
-from qpsvm.estimators.parameters import named_kernel
+from qpsvm.estimators.parameters import named_kernel, resolve_gamma
 from qpsvm.estimators.regressors import SVR, NuSVR
 from qpsvm.estimators.tasks import TRIVIAL
 from qpsvm.kernels import Precomputed
@@ -109,7 +110,8 @@ def _unfitted_namesake(model: Any) -> BaseSVM:
 
 def _state_of(model: Any, X: Data, weights: Floats) -> Model:
     """A scikit-learn estimator's attributes, as a `Model`."""
-    kernel = named_kernel(model.kernel, model.degree, lambda: float(model._gamma), model.coef0)
+    gamma = partial(resolve_gamma, model.gamma, X, np.ones(count(X)))  # It ignores the weights.
+    kernel = named_kernel(model.kernel, model.degree, gamma, model.coef0)
     classes: Any = getattr(model, "classes_", None)
     paired = classes is not None and len(classes) > 2
     if paired and len(model.n_support_) < len(classes):

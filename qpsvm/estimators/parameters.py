@@ -79,6 +79,13 @@ def check_parameters(estimator: Any) -> None:
                 f"The {name!r} parameter of {type(estimator).__name__} must be {_RULES[name][1]}. "
                 f"Got {value!r} instead."
             )
+    if isinstance(estimator.kernel, Kernel):
+        for name, default in ("gamma", "scale"), ("degree", 3), ("coef0", 0.0):
+            if getattr(estimator, name) != default:
+                raise ValueError(
+                    f"{name}={getattr(estimator, name)!r} would have no effect, because the kernel "
+                    f"object {estimator.kernel} has its own settings. Set it there instead."
+                )
 
 
 def named_kernel(kernel: Any, degree: int, gamma: Callable[[], float], coef0: float) -> Kernel:

@@ -167,6 +167,9 @@ def certify_sums(
         dual = objective + float(imbalance @ b)
     magnitude = float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective)
     rounding = sums.rounding + 4 * EPSILON * magnitude
+    if (errors := sums.errors) is not None:  # `drift` has those where the loss's slope is alpha.
+        unsettled = ((alpha < p.cap) & (shortfall > -errors)) | ((alpha > 0) & (shortfall < errors))
+        primal += largest(alpha) * float(errors.sum(where=unsettled))
     primal, dual = primal + rounding + 4 * EPSILON * abs(primal), dual - rounding
     gap, size = abs(primal - dual), max(abs(primal), abs(dual))
     relative_gap = math.inf if gap == math.inf else gap / size if size else 0.0

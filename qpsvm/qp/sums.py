@@ -34,6 +34,8 @@ class Sums(NamedTuple):
     """|w - sum(beta phi)|^2"""
     drift: float = 0.0
     """beta'(values - K beta), where some of the values are float32 estimates."""
+    errors: Floats | None = None
+    """Bounds on the errors in those estimates."""
 
 
 def kernel_sums(
@@ -65,7 +67,8 @@ def kernel_sums(
             drift = float((beta * values)[estimated].sum()) - _part_of_norm(p, beta, estimated)
             doubt[estimated] = 0.0
         rounding += float(doubt.sum())
-    return Sums(None, dual_values, norm - drift, dual_values, norm - drift, rounding, 0.0, drift)
+    norm -= drift
+    return Sums(None, dual_values, norm, dual_values, norm, rounding, 0.0, drift, errors)
 
 
 def _on_features(p: Programme, beta: Floats, w: Floats | None) -> Sums:

@@ -1,7 +1,11 @@
-"""The classical decomposition methods: Vapnik's chunking, and Osuna's fixed working set.
+"""The classical decomposition methods: chunking, and a working set of fixed size.
 
-Both fix most multipliers, solve the small programme that is left, and choose again. They hold only
-the working set's block of K, and differ only in how they choose.
+Chunking is from Boser, Guyon and Vapnik (1992), and the other from Osuna, Freund and Girosi (1997).
+Both hold the betas outside a working set B fixed, solve the small programme that is left,
+
+    max  (target_B - K_BN beta_N)'beta_B - 1/2 beta_B'K_BB beta_B,
+
+and choose again. They hold only K_BB, and differ only in how they choose.
 """
 
 from __future__ import annotations

@@ -1,11 +1,12 @@
-"""Mehrotra's predictor-corrector interior-point method.
+"""Mehrotra's predictor-corrector interior-point method (1992).
 
 With `surplus` and `slack` the multipliers of alpha >= 0 and of room = cap - alpha >= 0, it follows
 
     w = sum(beta phi),    sum(beta) = total,    sign (residual - b) + surplus - slack = 0,
     alpha surplus = room slack = mu
 
-as mu falls to zero. Each iteration factors one Newton system and solves it twice.
+as mu falls to zero. Each iteration factors one Newton system and solves it twice. On a
+low-rank factor of K, this is the method of Fine and Scheinberg (2001).
 """
 
 from __future__ import annotations

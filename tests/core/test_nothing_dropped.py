@@ -247,6 +247,8 @@ def test_an_estimators_options_are_obeyed_or_refused():
         SVC(solver="osqp", warm_start=True).fit(case.X[:50], case.y[:50])
     with pytest.raises(qpsvm.UnsupportedError, match="time_limit"):
         SVC(solver="ecos", time_limit=5).fit(case.X[:50], case.y[:50])
+    with pytest.raises(ValueError, match="gamma=2 would have no effect"):
+        SVC(kernel=RBF(0.5), gamma=2).fit(case.X[:50], case.y[:50])
     assert SVC(solver="osqp", probability=True).fit(case.X[:50], case.y[:50]).probA_.size == 1
     seen = []
 

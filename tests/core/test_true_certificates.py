@@ -241,3 +241,12 @@ def test_the_hard_margin_on_the_mixture_data(data_dir):
         with pytest.raises(ValueError, match="Raise gamma"):
             qpsvm.HardMargin(X, y, RBF(gamma)).solve()
     assert qpsvm.HardMargin(X, y, RBF(10)).solve().status == "optimal"
+
+
+@pytest.mark.parametrize(("n", "spread"), [(300, 1e7), (3000, 1e8)])
+def test_a_timestamp_column_does_not_pass_for_a_zero_w(n, spread):
+    case = sample("nu", n, 2, nu=0.6)
+    X = np.column_stack((case.X, 1.7e9 + spread * np.random.default_rng(1).normal(size=n)))
+    model = NuSVC(kernel="linear", nu=0.6).fit(X, case.y)
+    assert model.certificate_.status == "optimal"
+    assert model.coef_[0, :2] == approx(proven(case).w, abs=0.15)

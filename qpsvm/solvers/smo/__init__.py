@@ -1,4 +1,4 @@
-"""The native SMO, behind the solver interface."""
+"""Sequential minimal optimisation (Platt, 1998) in two levels: pair steps within working sets."""
 
 from dataclasses import dataclass
 

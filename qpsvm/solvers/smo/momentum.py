@@ -1,7 +1,10 @@
-"""Momentum for SMO when it crawls, as it does at large C.
+"""Heavy-ball momentum (Polyak, 1964) for SMO when it crawls, as it does at large C.
 
-Pair steps then zigzag down a long, flat valley. Now and again the free betas jump on by a share of
-their last stretch of travel. That unsettles the steep directions, which pair steps soon repair.
+Pair steps then zigzag down a long, flat valley. Now and again the free betas jump on,
+
+    beta += share (beta - beta at the last jump),
+
+within their bounds and totals. That unsettles the steep directions, which pair steps soon repair.
 """
 
 import math

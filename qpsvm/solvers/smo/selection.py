@@ -1,4 +1,8 @@
-"""The fast solver's strategy: SMO on a working set whose kernel block fits in the cache."""
+"""Working-set selection for SMO: a block of K that fits in the processor's cache.
+
+It takes the steepest feasible directions from both ends of the residuals, as in Joachims (1999),
+and keeps the last set's free betas, as in Zanni, Serafini and Zanghirati (2006).
+"""
 
 from __future__ import annotations
 

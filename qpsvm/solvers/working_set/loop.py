@@ -1,6 +1,8 @@
 """The decomposition loop: choose a working set, optimise it with the rest fixed, and repeat.
 
-The fast solver, chunking and Osuna's method differ only in their `Strategy`.
+After a move d, the residuals fall by (K + ridge) d. The loop ends when the largest residual that
+can rise exceeds the smallest that can fall by at most tol (Keerthi et al., 2001). SMO, chunking,
+Osuna's method and the large active-set methods differ only in their `Strategy`.
 """
 
 from __future__ import annotations
