@@ -1,6 +1,21 @@
-"""Text and notebook displays for objects that read best as a short table."""
+"""Showing objects and users' text. This needs no pandas, so that printing a solution loads none."""
 
+import re
 from html import escape
+
+_FORMULA = re.compile(r"(?![-+][\d.]+([eE][-+]?\d+)?\Z)\s*[-+=@]")  # A signed number is not one.
+
+
+def plain(text: object) -> str:
+    """Text on one line, with the characters that a terminal would obey written as escapes."""
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def spreadsheet_safe(cell: object) -> object:
+    """The cell, with ' before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 class Tabular:
@@ -14,7 +29,7 @@ class Tabular:
 
     def _cells(self) -> list[tuple[str, str]]:
         return [
-            (name, f"{value:.8g}" if isinstance(value, float) else str(value))
+            (name, f"{value:.8g}" if isinstance(value, float) else plain(value))
             for name, value in self._rows()
         ]
 

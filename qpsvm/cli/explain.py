@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.output import check_output, data_facts, plain, print_facts
+from qpsvm.cli.output import check_output, data_facts, print_facts
+from qpsvm.display import plain
 
 
 @o.with_choices()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qpsvm.cli.output import check_output, plain
+from qpsvm.cli.output import check_output
+from qpsvm.display import plain
 
 
 def export(

@@ -8,14 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from qpsvm.display import plain
+
 _MOST_NAMES = 12
-
-
-def plain(text: object) -> str:
-    """Text on one line, with the characters that a terminal would obey written as escapes."""
-    if (text := str(text)).isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def note(text: str) -> None:

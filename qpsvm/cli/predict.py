@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qpsvm.cli import options as o
-from qpsvm.cli.output import check_output, note, plain, print_json, score_text
+from qpsvm.cli.output import check_output, note, print_json, score_text
+from qpsvm.display import plain
 
 
 def predict(

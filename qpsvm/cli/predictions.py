@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,12 @@ from sklearn.base import is_outlier_detector, is_regressor
 from qpsvm.atomic import replacing
 from qpsvm.cli.metrics import score_of
 from qpsvm.cli.output import note, working
+from qpsvm.display import spreadsheet_safe
 from qpsvm.io.dataset import Dataset
 from qpsvm.io.frames import category_codes
 from qpsvm.io.pipelines import FilePipeline, for_files
 
 Columns = dict[str, list[Any]]
-
-_FORMULA = re.compile(r"(?![-+][\d.]+([eE][-+]?\d+)?\Z)\s*[-+=@]")  # A signed number is not one.
 
 
 def read_for(
@@ -89,7 +87,7 @@ def _decisions(estimator: Any, Z: Any, labels: list[str]) -> tuple[list[str], An
 def write_csv(columns: Columns, path: Path) -> None:
     """A header and a line a row. A label that a spreadsheet would run starts with '."""
     first, *others = columns.values()
-    inert = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in first]
+    inert = map(spreadsheet_safe, first)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([columns, *zip(inert, *others, strict=True)])
     content = text.getvalue()

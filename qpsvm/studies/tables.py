@@ -1,21 +1,23 @@
-"""A table of results, written as text, HTML, CSV, Markdown or LaTeX. Text always stays text."""
+"""A table of results, exported through pandas. Users' text always stays text."""
 
 from __future__ import annotations
 
-import csv
 import html
-import io
-import math
 import re
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, NamedTuple, TypeAlias
 
+import pandas as pd
+
 from qpsvm.atomic import replacing
+from qpsvm.display import plain, spreadsheet_safe
 
 Destination: TypeAlias = str | PathLike[str] | None
 
+# pandas' own escape leaves out the last two lines.
 _LATEX = str.maketrans(
     {symbol: "\\" + symbol for symbol in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -57,101 +59,75 @@ class Results(ABC):
 
     def to_frame(self) -> Any:
         """A pandas DataFrame of `records()`."""
-        import pandas as pd
-
         return pd.DataFrame(self.records())
 
     def to_csv(self, path: Destination = None) -> str:
         """`records()` as CSV. Text that a spreadsheet would run as a formula starts with '."""
-        records, out = self.records(), io.StringIO()
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(records[0])
-        for record in records:
-            writer.writerow(_inert(v) if isinstance(v, str) else v for v in record.values())
-        return _deliver(out.getvalue(), path)
+        safe = [
+            {key: spreadsheet_safe(plain(v)) if isinstance(v, str) else v for key, v in r.items()}
+            for r in self.records()
+        ]
+        frame = pd.DataFrame(safe, dtype=object)  # Counts stay whole beside a missing one.
+        return _deliver(frame.to_csv(index=False, lineterminator="\n"), path)
 
     def to_text(self, path: Destination = None, details: bool = True) -> str:
         """Aligned columns, with the title and the notes. `details=False` keeps the main ones."""
-        parts = [_one_line(self._title())]
-        for columns in self._panels(details):
-            parts.append("\n".join("  ".join(row).rstrip() for row in self._aligned(columns, str)))
-        parts.append("\n".join(map(_one_line, self._notes())))
-        return _deliver("\n\n".join(parts).rstrip() + "\n", path)
+        frames = [self._cells(columns) for columns in self._panels(details)]
+        tables = [f.to_string(index=False, col_space=[len(name) + 1 for name in f]) for f in frames]
+        notes = "\n".join(map(plain, self._notes()))
+        text = "\n\n".join([plain(self._title()), *map(textwrap.dedent, tables), notes])
+        return _deliver(re.sub(r" +\n", "\n", text.rstrip() + "\n"), path)
 
     def to_markdown(self, path: Destination = None, details: bool = False) -> str:
         """A pipe table and its notes. `details=True` shows every column."""
-        columns = self._columns(details)
-        head, *body = self._aligned(columns, _markdown)
+        frame = self._cells(columns := self._columns(details), _markdown)
         rule = [
-            "-" * len(cell) + (":" if column.style else "-")
-            for column, cell in zip(columns, head, strict=True)
+            (":" * bool(c.style)).rjust(len(name), "-")
+            for c, name in zip(columns, frame, strict=True)
         ]
-        lines = [f"| {' | '.join(row)} |" for row in (head, *body)]
-        lines.insert(1, f"|-{'|-'.join(rule)}|")
-        notes = [_markdown(_one_line(note)) for note in self._notes()]
-        return _deliver("\n\n".join(["\n".join(lines), *notes]) + "\n", path)
+        table = "\n".join(f"| {' | '.join(row)} |" for row in (frame, rule, *frame.to_numpy()))
+        notes = [_markdown(plain(note)) for note in self._notes()]
+        return _deliver("\n\n".join([table, *notes]) + "\n", path)
 
     def to_latex(self, path: Destination = None, details: bool = False) -> str:
         """A booktabs `tabular`, with the notes as comments. With `details` there may be several."""
         tables = []
         for columns in self._panels(details):
-            rows = self._aligned(columns, lambda text: text.translate(_LATEX))
-            head, *body = (" & ".join(row) + r" \\" for row in rows)
             layout = "".join("r" if column.style else "l" for column in columns)
-            lines = [
-                rf"\begin{{tabular}}{{{layout}}}", r"\toprule", head, r"\midrule", *body,
-                r"\bottomrule", r"\end{tabular}",
-            ]  # fmt: skip
-            tables.append("\n".join(lines) + "\n")
-        notes = [f"% {_one_line(note).translate(_LATEX)}\n" for note in self._notes()]
+            styler = self._cells(columns, _latex).style.hide()
+            tables.append(styler.to_latex(column_format=layout, hrules=True))
+        notes = [f"% {_latex(plain(note))}\n" for note in self._notes()]
         return _deliver("\n\\medskip\n".join(tables) + "".join(notes), path)
 
     def __repr__(self) -> str:
         return self.to_text().rstrip()
 
     def _repr_html_(self) -> str:
-        parts = [f"<p>{html.escape(self._title())}</p>"]
-        for columns in self._panels(True):
-            sides = ["right" if column.style else "left" for column in columns]
-            rows = []
-            for number, row in enumerate(self._cells(columns, html.escape)):
-                tag = "td" if number else "th"
-                cells = zip(sides, row, strict=True)
-                rows.append("".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in cells))
-            parts.append(f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>")
-        parts += [f"<p>{html.escape(note)}</p>" for note in self._notes()]
+        title, *notes = (f"<p>{html.escape(text)}</p>" for text in (self._title(), *self._notes()))
+        frames = (self._cells(columns).rename(columns=str.strip) for columns in self._panels(True))
+        parts = title, *(frame.to_html(index=False, border=0) for frame in frames), *notes
         # The class keeps a notebook from typesetting dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-    def _cells(self, columns: Sequence[Column], escape: Callable[[str], str]) -> list[list[str]]:
-        def cell(value: Any, style: str) -> str:
-            if value is None or (style and math.isnan(value)):
-                return "-"
-            return format(value, style) if style else escape(_one_line(str(value)))
-
-        body = [[cell(record[c.key], c.style) for c in columns] for record in self.records()]
-        return [[escape(column.heading) for column in columns], *body]
-
-    def _aligned(self, columns: Sequence[Column], escape: Callable[[str], str]) -> list[list[str]]:
-        rows = self._cells(columns, escape)
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        specs = [f"{'>' if c.style else '<'}{w}" for c, w in zip(columns, widths, strict=True)]
-        return [list(map(format, row, specs)) for row in rows]
+    def _cells(self, columns: Sequence[Column], escape: Callable[[str], str] = str) -> Any:
+        """A DataFrame of the text to show, padded so that numbers align right and words left."""
+        records, table = self.records(), {}
+        for key, heading, style in columns:
+            values = [record[key] for record in records]
+            cells = ["-" if pd.isna(v) else format(v, style) for v in values]
+            cells = [escape(plain(cell)) for cell in (heading, *cells)]
+            pad, width = str.rjust if style else str.ljust, max(3, *map(len, cells))
+            table[pad(cells[0], width)] = [pad(cell, width) for cell in cells[1:]]
+        return pd.DataFrame(table)
 
 
-def _one_line(text: str) -> str:
-    """Without line breaks, or the control characters that a terminal would obey."""
-    return "".join(symbol if symbol.isprintable() else " " for symbol in text)
+def _latex(text: str) -> str:
+    return text.translate(_LATEX)
 
 
 def _markdown(text: str) -> str:
     # An underscore inside a word, as in active_set, has no meaning.
     return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-
-
-def _inert(text: str) -> str:
-    text = _one_line(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _deliver(text: str, path: Destination) -> str:
