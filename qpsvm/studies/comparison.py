@@ -183,7 +183,8 @@ def compare(
         solvers: Names or solver objects. By default OSQP, ECOS, Clarabel and SMO.
         forms: "primal", "dual", or by default each that a solver has.
         tol: The KKT violation allowed. With several, each route runs at each.
-        time_limit: Seconds for each route, or None. A CVXPY route expected to overrun is skipped.
+        time_limit: Seconds for each route, or None. One that cannot be interrupted, as through
+            CVXPY, is skipped if it is expected to overrun.
         polish: Whether to polish each answer. The solver's own is shown either way.
 
     Answers agree if their decision values on the training rows differ by at most

@@ -1,12 +1,14 @@
 """Exact leave-one-out error, refitting only the rows whose absence can change the answer.
 
-Leaving out a row that is not a support vector changes nothing, unless the betas' total depends on
-the rows, as in the nu variants. Each other row is removed from the solution on all the rows.
+Leaving out a row that is not a support vector changes nothing, unless the rest of the programme
+depends on it, as the totals do in the nu variants. Each other row is removed by the homotopy.
 """
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +17,9 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Mask
 from qpsvm.backend.threads import limit_blas
 from qpsvm.display import Tabular
+from qpsvm.errors import UnsupportedError
 from qpsvm.kernels.cache import CachedGram
-from qpsvm.problems import Classification, Problem, Regression, Solution
+from qpsvm.problems import Problem, Solution
 from qpsvm.problems.base import require_problem
 from qpsvm.qp.certificate import Status, assess
 from qpsvm.solvers.path.homotopy import Homotopy
@@ -59,43 +62,70 @@ def leave_one_out(problem: Problem) -> LeaveOneOut:
     require_problem(problem, "leave_one_out")
     problem.gram.mercer.require("exact leave-one-out", "Use cross-validation")
     weights = problem.sample_weight
-    labels = problem.signs if isinstance(problem, Classification) else np.ones(len(weights))
+    labels = getattr(problem, "signs", np.ones(len(weights)))
     if np.unique(labels[weights > 0], return_counts=True)[1].min() < 2:
         raise ValueError("Leave-one-out needs at least two rows, and two of each class.")
 
     whole = problem.solve(tol=_TOL / 100)
+    problem.check_predicts(whole.point)
     decisions, certified = whole.decision_function(problem.X), whole.status is Status.OPTIMAL
-    refitted = np.flatnonzero(_may_change(whole) & (weights > 0))
-    removals = _Removals(whole)
+    refitted, removals = np.flatnonzero(_may_change(whole) & (weights > 0)), _Removals(whole)
     for row in refitted.tolist():
-        rest = _without(problem, row)
-        if (f := removals.decision(rest, row)) is None:
-            solution = rest.solve(tol=_TOL, start=whole.beta * (rest.sample_weight > 0))
-            f = solution.decision_function(problem.gram.data(np.array([row])))[0]
-            certified &= solution.status is Status.OPTIMAL
+        with _naming(row):
+            rest = _without(problem, row)
+            if (f := removals.decision(rest, row)) is None:
+                solution = rest.solve(tol=_TOL, start=whole.beta * (rest.sample_weight > 0))
+                f = solution.decision_function(problem.gram.data(np.array([row])))[0]
+                certified &= solution.status is Status.OPTIMAL
         decisions[row] = f
 
-    predictions = problem.labels_from(decisions)
-    if isinstance(problem, Regression):
-        losses = (predictions - problem.y) ** 2
+    predictions, y = problem.labels_from(decisions), getattr(problem, "y", None)
+    if y is None:
+        losses = decisions < 0
+    elif hasattr(problem, "classes") or predictions.dtype.kind != "f":
+        losses = predictions != y
     else:
-        losses = predictions != (problem.y if isinstance(problem, Classification) else 1)
+        losses = (predictions - y) ** 2
     error = float(np.average(losses, weights=weights))
     return LeaveOneOut(decisions, predictions, error, refitted, certified)
 
 
+@contextmanager
+def _naming(row: int) -> Iterator[None]:
+    """Name the row in an error, such as that of a nu which the other rows cannot reach."""
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(f"This is the problem without row {row}.")
+        raise
+
+
 def _may_change(whole: Solution) -> Mask:
-    p, alpha = whole.problem.programme, np.abs(whole.point.beta)
+    problem, p, alpha = whole.problem, whole.problem.programme, np.abs(whole.point.beta)
+    support: Mask = p.by_row(alpha) > 0
     # With no free multiplier to hold it, b is the middle of an interval that any row may bound.
-    pinned = (np.minimum(alpha, p.cap - alpha) > 1e-6 * alpha.max()).any()
-    every_row = bool(p.total.any() or not pinned or whole.status is not Status.OPTIMAL)
-    return np.asarray((p.by_row(alpha) > 0) | every_row)
+    free = np.minimum(alpha, p.cap - alpha) > 1e-6 * alpha.max()
+    settled = whole.status is Status.OPTIMAL and all(free[members].any() for members in p.members)
+    idle = np.flatnonzero(~support & (problem.sample_weight > 0))
+    if settled and not p.total.any() and len(idle):
+        # A variant may also tie its rows together in other ways, as by caps of C / n.
+        rest, kept = _without(problem, idle[0]).programme, p.row != idle[0]
+        names = "cap", "target", "ridge"
+        if all(np.array_equal(getattr(rest, name), getattr(p, name)[kept]) for name in names):
+            return support
+    return np.ones(len(support), bool)
 
 
 def _without(problem: Problem, row: int) -> Problem:
     weights = problem.sample_weight.copy()
     weights[row] = 0.0
-    return problem.with_parameters(sample_weight=weights)
+    rest = problem.with_parameters(sample_weight=weights)
+    if np.count_nonzero(rest.programme.row == row):
+        raise UnsupportedError(
+            f"{type(problem).__name__}.reduce() keeps a row whose sample_weight is zero, so no "
+            "row can be left out. Multiply its caps by self.sample_weight."
+        )
+    return rest
 
 
 class _Removals:
@@ -120,15 +150,16 @@ class _Removals:
     def decision(self, rest: Problem, row: int) -> float | None:
         """f at the row in the optimum of the `rest`, or None unless that is certified."""
         for homotopy in map(self.homotopy, self.sizes):
-            p = homotopy.programme
-            kept = p.row != row
-            if np.count_nonzero(kept) != len(rest.programme):  # The variant ties rows together.
+            p, end = homotopy.programme, rest.programme
+            kept, cap, target = p.row != row, np.zeros(len(p)), p.target.copy()
+            if not np.array_equal(p.row[kept], end.row) or len(p.total) != len(end.total):
                 break
-            homotopy.aim(cap=np.where(kept, p.cap, 0.0), total=rest.programme.total)
+            cap[kept], target[kept] = end.cap, end.target
+            homotopy.aim(cap, target, end.total)
             homotopy.advance(_MOST_BREAKPOINTS)
             beta = homotopy.beta * kept
             values = self.values + p.values(beta - self.beta)
-            point = assess(rest.programme, beta[kept], _TOL, values=values[kept])
+            point = assess(end, beta[kept], _TOL, values=values[kept])
             if point.certificate.status is Status.OPTIMAL:
                 rest.check_solvable(point)
                 return float(values[~kept][0] + point.intercept) / rest.decision_scale(point)

@@ -83,7 +83,7 @@ def regularisation_path(
     require_problem(problem, "regularisation_path")
     if "C" not in problem.parameters:
         raise UnsupportedError(f"{type(problem).__name__} has no C to make a path along.")
-    values = [positive(C, "C") for C in Cs] if isinstance(Cs, Iterable) else []
+    values = [positive(C, "C") for C in Cs] if np.iterable(Cs) else []
     if not values:
         raise ValueError(f"Cs must be a sequence of at least one C, got {Cs!r}.")
     solved: dict[float, Solution] = {}

@@ -121,17 +121,20 @@ def _solve_compiled(
 def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
     """Load what the route needs, and raise `TooLargeError` if it would overrun the time limit.
 
-    CVXPY's solvers cannot all be interrupted. So they are timed on samples that double in size,
-    and the time is carried forward to the full size. Only a long run's own growth is trusted.
+    A solver that takes no time limit, or has no steps to stop at, is timed on samples that double
+    in size, and the time is carried forward to the full size. Only a long run's own growth is
+    trusted. CVXPY's solvers are among these: no limit covers their declaration.
     """
-    from qpsvm.modelling.declarations import check_declarable
-    from qpsvm.solvers.cvxpy_route import Cvxpy
+    assert route.solver is not None
+    stops = route.solver.takes("time_limit") and route.solver.takes("callback")
+    if not stops:
+        from qpsvm.modelling.declarations import check_declarable
+        from qpsvm.solvers.cvxpy_route import Cvxpy
 
-    external, n = isinstance(route.solver, Cvxpy), weighted_rows(problem)
-    if external:
-        check_declarable(problem.gram)
-    previous = _trial_seconds(problem, _WARM_UP_ROWS, route, 1.0, polish=True)
-    if not external or time_limit is None:
+        if isinstance(route.solver, Cvxpy):  # Its samples would be slow, and of no use.
+            check_declarable(problem.gram)
+    previous, n = _trial_seconds(problem, _WARM_UP_ROWS, route, 1.0, True), weighted_rows(problem)
+    if stops or time_limit is None:
         return
     for halvings in range(int(math.log2(n / _PILOT_ROWS)), 0, -1):
         size = n >> halvings

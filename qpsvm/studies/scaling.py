@@ -123,7 +123,9 @@ def scaling_study(
     """
     require_problem(problem, "scaling_study")
     n = weighted_rows(problem)
-    sizes = [n >> k for k in range(5) if k < 2 or n >> k >= 50] if sizes is None else list(sizes)
+    if sizes is None:
+        sizes = [n >> k for k in range(5) if k < 2 or n >> k >= 50]
+    sizes = list(sizes) if np.iterable(sizes) else [sizes]
     if not all(isinstance(s, Integral) and 2 <= s <= n for s in sizes) or len(set(sizes)) < 2:
         raise ValueError(f"sizes must be two or more whole numbers from 2 to {n}, got {sizes}.")
     routes = plan(solvers, forms, positive(tol, "tol"))
@@ -149,4 +151,6 @@ def _curve(samples: dict[int, Problem], route: Route, limit: float | None, polis
 
 
 def _seconds(outcome: Outcome) -> float:
-    return math.inf if outcome.solution is None else outcome.solution.report.seconds
+    if outcome.solution is None or outcome.status not in CERTIFIED:
+        return math.inf
+    return outcome.solution.report.seconds

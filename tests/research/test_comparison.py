@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import runpy
+import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 
 import qpsvm
@@ -101,6 +103,17 @@ def test_a_route_that_would_overrun_is_never_started(monkeypatch):
     assert not comparison.agree
 
 
+def test_any_solver_without_a_time_limit_is_rehearsed(monkeypatch):
+    class Tireless(Wrong):
+        def takes(self, option):
+            return option != "time_limit"
+
+    monkeypatch.setattr(routes, "_trial_seconds", lambda _, size, *a, **k: (size / 400) ** 3)
+    X = np.random.default_rng(0).normal(size=(3200, 2))
+    slow, smo = qpsvm.compare(qpsvm.SoftMargin(X, X[:, 0] > 0), [Tireless(), "smo"]).rows
+    assert slow.note.startswith("Would take") and smo.status == "optimal"
+
+
 def test_running_out_of_time(small):
     comparison = qpsvm.compare(small, "platt", time_limit=1e-9)
     assert comparison.rows[0].status == "unfinished" and not comparison.agree
@@ -139,6 +152,24 @@ def test_exports_keep_numbers_exact_and_text_inert(small, tmp_path):
     assert "\x1b" not in str(comparison)
 
 
+def test_tables_align_and_keep_counts_whole(small):
+    comparison = qpsvm.compare(small, [Broken(), "smo"])
+    count = str(comparison.rows[1].support_vectors)
+    _, _, head, broken, smo, *_ = comparison.to_text(details=False).splitlines()
+    assert head.startswith("form  solver  status ") and smo.startswith("dual  smo     optimal ")
+    assert smo[: head.index("SVs") + 3].endswith(f" {count}") and broken.split()[3:] == ["-"] * 5
+    rows = csv.DictReader(io.StringIO(comparison.to_csv()))
+    assert [row["support_vectors"] for row in rows] == ["", count]
+
+
+def test_printing_a_solution_loads_no_pandas():
+    code = (
+        "import sys, qpsvm; s = qpsvm.SoftMargin([[0], [1]], [0, 1]).solve(); "
+        "print(s, s.certificate, s._repr_html_(), 'pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("False\n")
+
+
 def test_the_dict_is_strict_json_even_without_a_gap(small):
     problem = qpsvm.SoftMargin(small.X, small.y, kernel=qpsvm.Sigmoid(0.1))
     result = json.loads(json.dumps(qpsvm.compare(problem).to_dict(), allow_nan=False))
@@ -151,6 +182,29 @@ def test_a_subset_is_the_same_problem_on_fewer_rows(declare):
     assert set(fewer.gram.index) < set(more.gram.index) and len(more.gram) == 40
     masked = problem.with_parameters(sample_weight=np.isin(np.arange(90), more.gram.index))
     assert more.solve().objective == pytest.approx(masked.solve().objective)
+
+
+class Margins(qpsvm.SoftMargin):
+    """Has a margin for each row and a setting, and names neither in `parameters`."""
+
+    def __init__(self, X, y, margins, factor=1.0):
+        super().__init__(X, y)
+        self.margins, self.factor = margins, factor
+
+    def reduce(self):
+        target = self.factor * self.signs * np.asarray(self.margins)
+        return qpsvm.Programme.of(self.gram, sign=self.signs, target=target, cap=self.sample_weight)
+
+
+@pytest.mark.parametrize("container", [np.array, list, pd.Series])
+def test_a_subset_keeps_a_subclasss_own_attributes(small, container):
+    margins = np.linspace(1, 2, 80)
+    problem = Margins(small.X, small.y, container(margins), factor=3.0)
+    problem.solve()
+    sample = subset(problem, 30)
+    rows = sample.gram.index
+    fresh = Margins(small.X[rows], small.y[rows], margins[rows], factor=3.0)
+    assert sample.solve().objective == pytest.approx(fresh.solve().objective)
 
 
 def test_the_exponent_of_a_power_law():
@@ -169,6 +223,8 @@ def test_scaling_study(small):
     assert list(ax.lines[0].get_ydata()) == list(smo.seconds.values())
     with pytest.raises(ValueError, match="from 2 to 80"):
         qpsvm.scaling_study(small, sizes=[40, 81])
+    with pytest.raises(ValueError, match="two or more"):
+        qpsvm.scaling_study(small, sizes=40)
 
 
 @pytest.mark.parametrize("own_file", [False, True])

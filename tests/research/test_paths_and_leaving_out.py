@@ -18,6 +18,7 @@ from qpsvm.qp.run import Request
 from qpsvm.solvers.auto import Auto
 from qpsvm.solvers.path import along_c
 from qpsvm.solvers.path.homotopy import Homotopy
+from qpsvm.studies import leave_one_out
 
 
 def brute_force(problem):
@@ -179,7 +180,7 @@ def test_a_study_refuses_what_is_not_a_problem(small, study):
         getattr(qpsvm, study)(small.X, small.y)
 
 
-@pytest.mark.parametrize("Cs", [[], [1, -1], [np.inf], 3.0])
+@pytest.mark.parametrize("Cs", [[], [1, -1], [np.inf], 3.0, np.array(3.0)])
 def test_bad_values_of_C(small, Cs):
     with pytest.raises(ValueError, match=r"Cs? must"):
         qpsvm.regularisation_path(small, Cs)
@@ -228,10 +229,57 @@ def test_removals_need_no_solver_and_a_wrong_one_is_caught(small, monkeypatch):
     assert len(solves) == 3 + len(right.refitted)
 
 
+class MeanLoss(qpsvm.SoftMargin):
+    """The price of slack is C / n, so every row changes the caps of all the others."""
+
+    def reduce(self):
+        cap = self.C * self.sample_weight / self.sample_weight.sum()
+        return qpsvm.Programme.of(self.gram, sign=self.signs, target=self.signs, cap=cap)
+
+
+class Unweighted(qpsvm.SoftMargin):
+    def reduce(self):
+        return qpsvm.Programme.of(self.gram, sign=self.signs, target=self.signs, cap=self.C)
+
+
+class AtLeast(qpsvm.Problem):
+    """A regression that is not a `Regression`: f pays for falling below y."""
+
+    def __init__(self, X, y, kernel=None, sample_weight=None):
+        super().__init__(X, kernel, sample_weight)
+        self.y = y
+
+    def reduce(self):
+        u = self.sample_weight
+        return qpsvm.Programme.of(self.gram, sign=1, target=self.y, cap=u, total=u.sum() / 3.3)
+
+
+def test_leave_one_out_on_a_users_variants(cancer):
+    X, y, kernel = cancer[0][:30], cancer[1][:30], qpsvm.RBF(0.05)
+    mean = MeanLoss(X, y, 30.0, kernel)
+    assert qpsvm.leave_one_out(mean).decisions == pytest.approx(brute_force(mean), abs=1e-6)
+    above = AtLeast(X[:, 1:], X[:, 0], kernel)
+    error = np.mean((brute_force(above) - above.y) ** 2)
+    assert qpsvm.leave_one_out(above).error == pytest.approx(error, rel=1e-5)
+    with pytest.raises(qpsvm.UnsupportedError, match="keeps a row"):
+        qpsvm.leave_one_out(Unweighted(X, y))
+
+
+@pytest.mark.parametrize("limit", ["_MOST_NEAR", "_MOST_FREE", "_WHOLE_ROWS"])
+def test_leave_one_out_is_the_same_beyond_its_size_limits(small, monkeypatch, limit):
+    expected = qpsvm.leave_one_out(small).decisions
+    monkeypatch.setattr(leave_one_out, limit, 1)
+    assert qpsvm.leave_one_out(small).decisions == pytest.approx(expected, abs=1e-6)
+
+
 def test_what_leave_one_out_refuses(small):
     with pytest.raises(TypeError, match="not SVC"):
         qpsvm.leave_one_out(qpsvm.SVC())
     with pytest.raises(ValueError, match="two of each class"):
         qpsvm.leave_one_out(qpsvm.SoftMargin([[0], [1], [2]], [0, 0, 1]))
+    with pytest.raises(ValueError, match=r"(?s)nu is infeasible.*without row 0"):
+        qpsvm.leave_one_out(qpsvm.NuMargin([[0], [1], [5], [6]], [0, 0, 1, 1], nu=1))
+    with pytest.raises(ValueError, match="best w is zero"):
+        qpsvm.leave_one_out(qpsvm.OneClass(small.X - small.X.mean(axis=0), nu=0.9))
     with pytest.raises(qpsvm.NotConvexError, match="leave-one-out"):
         qpsvm.leave_one_out(qpsvm.SoftMargin(small.X, small.y, kernel=qpsvm.Sigmoid(0.1)))
