@@ -17,6 +17,7 @@ from qpsvm.estimators.training import Run, for_each, solve_all
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.cache import CachedGram
 from qpsvm.kernels.data import is_sparse
+from qpsvm.kernels.gram import Gram
 from qpsvm.problems.continuation import advance
 from qpsvm.solvers.auto import Auto
 
@@ -25,11 +26,19 @@ _BYTES = 12  # For a stored value, in both precisions.
 
 
 def fit_path(
-    svm: BaseSVM, Cs: Sequence[Any], X: Any, y: Any, sample_weight: Any = None
+    svm: BaseSVM,
+    Cs: Sequence[Any],
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    tight: bool = True,
 ) -> Iterator[BaseSVM | Exception]:
     """For each of the ascending Cs, a fitted copy of `svm`, or the error that its fit raised.
 
     The data are checked and the kernel is bound once. Every fit is certified for its own C.
+    Unless they are to be `tight`, its bounds on the objective are widened by float32's rounding,
+    which saves a pass over the kernel.
     """
     gram = None
     starts, steps = None, None
@@ -44,6 +53,9 @@ def fit_path(
                 stores = len(Cs) >= _FEWEST_FITS and _reads_faster(svm.tasks(bound, y, weights))
                 has_room = _BYTES * len(bound) ** 2 <= svm.cache_size * 2**20
                 gram = CachedGram.whole(bound) if stores and has_room else bound
+            # A hard margin, and a fit that is cut short, are judged by their bounds.
+            needs_bounds = tight or math.isinf(C) or run.max_iter is not None
+            gram.negligible = Gram.negligible if needs_bounds else math.inf
             tasks = svm.tasks(gram, y, weights)
             if run.max_iter is not None or not gram.mercer.holds:
                 machines = solve_all(tasks, run)  # Here the answer would depend on the start.

@@ -25,6 +25,9 @@ class Gram:
     Mercer's condition is checked up to `checked_rows` rows, and further if a solver needs it.
     """
 
+    negligible = 1e-10
+    """Errors below this share of |w|^2 widen a certificate's bounds, and are not recomputed."""
+
     def __init__(
         self, kernel: Any, X: Any, centre: bool = False, checked_rows: int = MOST_CHECKED_ROWS
     ) -> None:

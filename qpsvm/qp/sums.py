@@ -11,7 +11,6 @@ from qpsvm.qp.extremes import largest
 from qpsvm.qp.programme import Programme
 
 EPSILON = float(np.finfo(float).eps)
-_NEGLIGIBLE = 1e-10  # Of |w|^2. Errors below this widen the bounds, and are not recomputed.
 _BLOCK_ROWS, _MOST_BLOCKS = 400, 12
 
 
@@ -63,7 +62,7 @@ def kernel_sums(
     drift = 0.0
     if values is not None and errors is not None:
         doubt = np.abs(beta) * errors
-        if (estimated := (doubt > _NEGLIGIBLE * abs(norm) / len(beta)).nonzero()[0]).size:
+        if (estimated := (doubt > p.gram.negligible * abs(norm) / len(beta)).nonzero()[0]).size:
             drift = float((beta * values)[estimated].sum()) - _part_of_norm(p, beta, estimated)
             doubt[estimated] = 0.0
         rounding += float(doubt.sum())

@@ -244,6 +244,21 @@ def test_a_path_gives_whole_estimators_and_each_failure():
         np.testing.assert_allclose(svm.decision_function(sparse), expected, atol=1e-6)
 
 
+def test_wider_bounds_still_hold_the_optimum_and_callables_get_tight_ones():
+    rows, labels = make_classification(1500, 5, flip_y=0.2, random_state=0)
+    svm, Cs = qpsvm.SVC(gamma=0.2), [1, 2]
+    tight, loose = (list(fit_path(svm, Cs, rows, labels, tight=each)) for each in (True, False))
+    for C, one, other in zip(Cs, tight, loose, strict=True):
+        optimum = qpsvm.SoftMargin(rows, labels, C=C, kernel=qpsvm.RBF(0.2)).solve().objective
+        bounds = other.certificate_
+        assert bounds.status == "optimal"
+        assert bounds.dual <= optimum <= bounds.primal
+        assert bounds.gap > one.certificate_.gap
+    options = {"scoring": lambda model, *_: model.certificate_.gap, "cv": [(slice(None),) * 2]}
+    gaps = WarmGridSearchCV(svm, {"C": Cs}, **options).fit(rows, labels).cv_results_
+    assert gaps["mean_test_score"] == pytest.approx([each.certificate_.gap for each in tight])
+
+
 def test_the_search_uses_no_private_name():
     for file in (Path(qpsvm.__file__).parent / "estimators" / "search").glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):

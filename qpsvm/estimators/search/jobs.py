@@ -109,7 +109,7 @@ def evaluate(fold: Fold, path: Path, scorer: Scorer) -> list[Result]:
     results: list[Result] = []
     held: list[tuple[Result, Model]] = []  # To be scored together.
     started = time.perf_counter()
-    for fitted in _fits(path, fold.training):
+    for fitted in _fits(path, fold.training, tight=not scorer.is_built_in):
         results.append(result := Result(time.perf_counter() - started))
         if isinstance(fitted, Exception):
             if scorer.error_score == "raise" or isinstance(fitted, CancelledError):
@@ -134,14 +134,14 @@ def evaluate(fold: Fold, path: Path, scorer: Scorer) -> list[Result]:
     return results
 
 
-def _fits(path: Path, training: Sample) -> Iterator[Any]:
+def _fits(path: Path, training: Sample, tight: bool) -> Iterator[Any]:
     """Each candidate's last step, fitted; or the error that its fit raised."""
     estimator = last_step(path.estimator)
     shared = {"n_jobs": None} if isinstance(estimator, BaseSVM) else {}  # The search's holds.
     plain = type(estimator) in OWN_ESTIMATORS and set(training.params) <= {"sample_weight"}
     if plain and path.Cs is not None and len(path.Cs) > 1:
         svm = configured(estimator, shared)
-        yield from fit_path(svm, path.Cs, training.X, training.y, **training.params)
+        yield from fit_path(svm, path.Cs, training.X, training.y, **training.params, tight=tight)
         return
     for own in [{}] * len(path.positions) if path.Cs is None else [{"C": C} for C in path.Cs]:
         fitted = configured(estimator, shared | own)
