@@ -6,9 +6,7 @@ coefficients 0 and 1. Their kernel values K(z, u) = sum_j beta_j K(z, v_j) come,
 at once, from an `Expansion` with a row of coefficients for each point.
 """
 
-import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -38,15 +36,11 @@ def kernel_blocks(models: list[Model], X: Data, Z: Data) -> list[Floats]:
     return [np.hstack([own[:, i : i + each] for own in sums]) for i in range(0, len(weights), each)]
 
 
-def precomputed(svm: Any, model: Model) -> Any:
-    """An estimator like `svm`, for the same function as `model`, that takes its kernel block."""
+def precomputed(model: Model) -> Model:
+    """The same function as `model`, as an expansion on its points that takes their kernel block."""
     sets, each = points(model)
     columns = np.arange(sets * each)
-    model = replace(
+    return replace(
         model, kernel=Precomputed(), shape_fit=(len(columns),) * 2, support=columns,
-        vectors=columns, counts=np.full(sets, each), coefficients=np.tile(np.eye(each), sets),
+        vectors=columns, counts=np.full(sets, each), coefficients=np.eye(each)[:, columns % each],
     )  # fmt: skip
-    svm = copy.copy(svm)
-    svm.kernel = "precomputed"
-    vars(svm).pop("feature_names_in_", None)
-    return svm.adopt(model)

@@ -175,5 +175,4 @@ def _score_together(
         if scorer.error_score == "raise":
             raise
         return [scorer.failed(format_exc()) for _ in models]
-    svms = [precomputed(svm, model) for model in models]
-    return scorer.score_all(svms, [replace(sample, X=block) for block in blocks])
+    return scorer.score_precomputed(svm, [*map(precomputed, models)], blocks, sample)

@@ -1,15 +1,19 @@
 """Calling a search's scorers."""
 
 import warnings
-from contextlib import suppress
+from dataclasses import replace
 from inspect import signature
 from numbers import Number
 from traceback import format_exc
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.metrics import check_scoring, get_scorer
 
+from qpsvm.arrays import Floats
+from qpsvm.estimators.model import Model
+from qpsvm.estimators.prediction import choose
 from qpsvm.estimators.search.folds import Sample
 from qpsvm.estimators.search.plan import Parameters, is_routing
 
@@ -61,19 +65,25 @@ class Scorer:
             return {name: _number(score) for name, score in scores.items()}
         return _number(scores)
 
-    def score_all(self, svms: list[Any], samples: list[Sample]) -> list[Any]:
-        """Scores of this package's estimators, on samples with the same targets.
+    def score_precomputed(
+        self, svm: Any, models: list[Model], blocks: list[Floats], sample: Sample
+    ) -> list[Any]:
+        """The scores of estimators like `svm`, each with a precomputed model and its block.
 
         `accuracy_score` takes about as long to check its labels as a warm fit takes. So plain
         accuracy, on labels that training has checked already, is counted here.
         """
-        y, classes = np.asarray(samples[0].y), getattr(svms[0], "classes_", None)
-        pairs = list(zip(svms, samples, strict=True))
-        plain = self.scoring in (None, "accuracy") and not samples[0].params and y.ndim == 1
-        if plain and classes is not None and y.dtype == classes.dtype and np.isin(y, classes).all():
-            with suppress(ValueError):  # Below, it follows `error_score`.
-                return [float((svm.predict(sample.X) == y).mean()) for svm, sample in pairs]
-        return [self.score(svm, sample) for svm, sample in pairs]
+        y, classes, pairs = (
+            np.asarray(sample.y),
+            models[0].classes,
+            zip(models, blocks, strict=True),
+        )
+        plain = self.scoring in (None, "accuracy") and not sample.params and y.ndim == 1
+        by_votes = classes is not None and not svm.break_ties
+        if plain and by_votes and y.dtype == classes.dtype and np.isin(y, classes).all():
+            return [np.count_nonzero(classes[choose(*pair)] == y) / len(y) for pair in pairs]
+        svm = clone(svm).set_params(kernel="precomputed")
+        return [self.score(svm.adopt(model), replace(sample, X=block)) for model, block in pairs]
 
     def failed(self, traceback: str) -> Any:
         """Warn of a scorer's error, and give the score that stands for it."""
