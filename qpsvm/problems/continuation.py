@@ -77,6 +77,7 @@ def _continue(
         if capped or p.total.any():
             free = int(np.count_nonzero(point.beta)) - capped
             if homotopy_seconds(p, free, capped, ratio) < smo_seconds:
+                options = {"recompute": False} | options  # Its sums are from the data, in float64.
                 followed = problem.solve(AlongC(point, ratio), start=scaled(), **options)
                 return PathPoint(C, followed, smo_seconds)
         elif not any(options.get(name) for name in _NEED_A_SOLVER):

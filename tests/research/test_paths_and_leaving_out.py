@@ -114,6 +114,10 @@ def test_a_path_is_followed_exactly_where_smo_would_crawl():
     path = qpsvm.regularisation_path(problem, 4.0 ** np.arange(8))
     assert [solution.status for solution in path] == ["optimal"] * 8
     assert path[-1].report.solver == "path"
+    for solution in qpsvm.regularisation_path(problem, path.Cs, polish=False):
+        fresh = solution.problem.solution_at(solution.beta).certificate
+        assert fresh.status == "optimal"
+        assert fresh.kkt_violation == pytest.approx(solution.certificate.kkt_violation, abs=1e-9)
     assert path[-1].objective == pytest.approx(path[-1].problem.solve("ecos").objective, rel=1e-7)
 
 

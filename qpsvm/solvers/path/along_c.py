@@ -39,7 +39,7 @@ class AlongC(Auto):
     def solve(self, programme: Programme, request: Request) -> Answer:
         p, ratio, monitor = programme, self.ratio, Monitor(request, sys.maxsize)
         beta = p.feasible(ratio * self.previous.beta) if request.start is None else request.start
-        values, iterations = ratio * self.previous.sums.dual_values, 0
+        values, iterations, travel = ratio * self.previous.sums.dual_values, 0, 0.0
         goal = 0.9 * request.tol * p.scale(self.previous.intercepts)
         capped, zeros = _MOST_CAPPED, _zeros(int(np.count_nonzero(beta)))
 
@@ -61,10 +61,12 @@ class AlongC(Auto):
             before, beta, iterations = beta, p.feasible(reached), iterations + max(1, passed)
             # The previous sums may be float32 estimates, so the first round computes its own.
             values = values + p.values(beta - before) if turn else p.values(beta)
+            travel += float(np.abs(beta - before).sum()) if turn else 0.0
             violation = kkt_violation(p, beta, values)
             stop = monitor.check(iterations, state)
             if stop := Stop.CONVERGED if violation <= goal else stop:
-                return Answer(beta, stop, iterations, values=values, method="path")
+                errors = travel * p.gram.rounding(np.float64)[p.row]  # Of the later updates.
+                return Answer(beta, stop, iterations, values=values, method="path", errors=errors)
             if homotopy.t < 1:
                 break
             capped, zeros = min(_MOST_CAPPED, 60 + passed), min(_MOST_ZEROS, 60 + passed)

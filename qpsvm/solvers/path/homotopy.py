@@ -14,7 +14,7 @@ and F changes by that one member. If a group has a need but no free beta, its b 
 same t, until a g reaches zero.
 
 Sources: Best (1996) for the method; Hastie, Rosset, Tibshirani and Zhu (2004) for the path along C;
-Cauwenberghs and Poggio (2000) for removing a row.
+Cauwenberghs and Poggio (2000) for removing a row. The compiled steps are in `pivots`.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from qpsvm.solvers.path.pivots import factorise, pivot
 
 
 class Homotopy:
-    """An optimum of the programme, factored once. `aim` starts a line from it; `advance` follows.
+    """An optimum of the programme. `aim` starts a line from it, and `advance` follows that line.
 
     `beta`, with its `residual`, need only be feasible. It is exactly optimal for other targets,
     and each line moves those to the true ones on the way. A proximal term lets the free rows be
@@ -53,7 +53,7 @@ class Homotopy:
             g[members] -= _intercept(residual[members], side[members])
         free = np.flatnonzero(side == 0)
         others = _largest(side * g, self._at_cap, capped), _largest(side * g, beta == 0, zeros)
-        at = self.working_set = np.concatenate((free, *others))
+        at = self.working_set = np.concatenate((free, np.sort(np.concatenate(others))))
 
         size = largest(np.abs(beta)) or 1.0
         self._least_rates = accuracy / 100, 1e-11 * size
@@ -67,8 +67,8 @@ class Homotopy:
         self._free = np.arange(max(f, min(len(at), most_free, 2 * f + 200)))
         width = len(self._free) + -len(self._free) % (VECTOR_BYTES // 8)
         self._R, self._work = np.zeros((width, width)), np.empty((groups + 2, width))
-        factorise(*self._system, self._free[:f], self._R, self._work[0])
-        self._factor = self._R[:f, :f].copy()
+        self._factor: Floats | None = None
+        self._is_new = True
         self._members = np.bincount(p.group[free], minlength=groups)
         self._state, self._schur = np.empty((8, len(at))), np.empty((groups + 1, groups))
 
@@ -79,8 +79,13 @@ class Homotopy:
 
         An infinite cap that is to become finite starts from the larger of that and its alpha.
         """
-        p, at, state, f = self.programme, self.working_set, self._state, len(self._factor)
-        self.t, self._f, self._free[:f], self._R[:f, :f] = 0.0, f, np.arange(f), self._factor
+        p, at, state, f = self.programme, self.working_set, self._state, int(self._members.sum())
+        self.t, self._f, self._free[:f] = 0.0, f, np.arange(f)
+        if self._factor is None:  # A copy pays only from the second line on.
+            factorise(*self._system, self._free[:f], self._R, self._work[0])
+            self._factor, self._is_new = None if self._is_new else self._R[:f, :f].copy(), False
+        else:
+            self._R[:f, :f] = self._factor
         self._cap, self._cap_rate = p.cap.copy(), np.zeros(len(p))
         state[:4], state[6] = self._start, self._error
         self._sums = np.array([np.zeros(len(p.total)), self._members])

@@ -24,8 +24,11 @@ def _add(to: Floats, weight: float, row: Floats) -> None:
 
 @inlined
 def _dot(a: Floats, b: Floats, length: int) -> float:
-    product = 0.0
-    for k in range(length):
+    sums, whole = filled(a, 0), length - length % lanes(a)
+    for k in range(0, whole, lanes(a)):
+        sums += load(a, k) * load(b, k)
+    product: float = total(sums)
+    for k in range(whole, length):
         product += a[k] * b[k]
     return product
 
@@ -33,9 +36,14 @@ def _dot(a: Floats, b: Floats, length: int) -> float:
 @inlined
 def _forward(R: Floats, f: int, x: Floats) -> None:
     """x = R^-T x"""
-    for k in range(f):
-        x[k] /= R[k, k]
-        _add(x[k + 1 : f], -x[k], R[k, k + 1 : f])
+    for k in range(0, f - 1, 2):  # Two rows at once read and write x half as often.
+        a = x[k] = x[k] / R[k, k]
+        b = x[k + 1] = (x[k + 1] - a * R[k, k + 1]) / R[k + 1, k + 1]
+        rest, upper, lower = x[k + 2 : f], R[k, k + 2 : f], R[k + 1, k + 2 : f]
+        for j in range(len(rest)):
+            rest[j] -= a * upper[j] + b * lower[j]
+    if f % 2:
+        x[f - 1] /= R[f - 1, f - 1]
 
 
 @inlined
@@ -106,7 +114,7 @@ def _add_effect(H: Floats, free: Indices, d: Floats, side: Floats, to: Floats) -
     first = outside = 0
     for i in range(len(free)):
         outside += side[i] != 0
-        first = i + 1 if 6 * outside <= i else first
+        first = i + 1 if 10 * outside <= i else first
     for i in range(first):
         if side[i] != 0:
             effect = 0.0
