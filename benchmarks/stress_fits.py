@@ -137,7 +137,10 @@ def changed_on_the_way_out(model, X):
     values = model.decision_function if classifies else model.predict
     f, expected = values(Z).reshape(Z.shape[0], -1), model.predict(Z)
     # Another program rounds otherwise. That may move f by a tenth of the fit's own tolerance.
-    blur = 1e-4 * max(np.abs(f).max(), hasattr(model, "classes_")) + 1e-12 * np.abs(model.intercept_).max()
+    blur = (
+        1e-4 * max(np.abs(f).max(), hasattr(model, "classes_"))
+        + 1e-12 * np.abs(model.intercept_).max()
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
         qpsvm.save(model, path)

@@ -1,8 +1,10 @@
 # The public names. lazy_loader reads this file, and so do editors and type checkers.
+from .errors import InfeasibleError as InfeasibleError
 from .errors import NotConvexError as NotConvexError
 from .errors import NotSeparableError as NotSeparableError
 from .errors import SolverError as SolverError
 from .errors import TooLargeError as TooLargeError
+from .errors import UnboundedError as UnboundedError
 from .errors import UnsupportedError as UnsupportedError
 from .estimators.certify import certify as certify
 from .estimators.classifiers import SVC as SVC
@@ -28,6 +30,7 @@ from .kernels import Polynomial as Polynomial
 from .kernels import Precomputed as Precomputed
 from .kernels import Sigmoid as Sigmoid
 from .kernels.mercer import clip_spectrum as clip_spectrum
+from .modelling.function import Function as Function
 from .problems import EpsilonRegression as EpsilonRegression
 from .problems import HardMargin as HardMargin
 from .problems import NuMargin as NuMargin
@@ -35,6 +38,7 @@ from .problems import NuRegression as NuRegression
 from .problems import OneClass as OneClass
 from .problems import SoftMargin as SoftMargin
 from .problems.base import Problem as Problem
+from .problems.routing import declare as declare
 from .problems.solution import Solution as Solution
 from .qp.certificate import Certificate as Certificate
 from .qp.certificate import Status as Status

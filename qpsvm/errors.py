@@ -27,7 +27,31 @@ class NotSeparableError(ValueError):
 
 
 class NotConvexError(ValueError):
-    """The kernel matrix has a negative eigenvalue, and the solver needs a convex programme."""
+    """A declared model is not convex, or a solver needs a kernel matrix that is."""
+
+
+class InfeasibleError(ValueError):
+    """The constraints of a declared model contradict one another."""
+
+    @classmethod
+    def of(cls, constraints: list[str]) -> "InfeasibleError":
+        verb = "cannot be met" if len(constraints) == 1 else "cannot all be met"
+        return cls(
+            f"The model is infeasible: to rounding, {'; and '.join(constraints)} {verb}. "
+            "Loosen a constraint, or give it a slack with a price."
+        )
+
+
+class UnboundedError(ValueError):
+    """The objective of a declared model improves without end."""
+
+    @classmethod
+    def of(cls, variables: list[str]) -> "UnboundedError":
+        along = f" along {' and '.join(variables)}" if variables else ""
+        return cls(
+            f"The model is unbounded: its objective improves without end{along}. "
+            "Add a bound or a penalty, or lower the reward."
+        )
 
 
 class TooLargeError(ValueError):

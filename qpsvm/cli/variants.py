@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -87,7 +86,7 @@ def _parameters(choices: Choices, task: Any) -> tuple[Variant, dict[str, Any], d
     kernel: Any = named_kernel(choices.kernel, 1, lambda: 1.0, 0.0)
     own, of_kernel = (
         {name: value for name in names if (value := given.pop(name)) is not None}
-        for names in (_VARIANTS[variant][1].parameters, [part.name for part in fields(kernel)])
+        for names in (_VARIANTS[variant][1].parameters, kernel.settings())
     )
     if unused := [name for name, value in given.items() if value is not None]:
         raise ValueError(

@@ -101,7 +101,7 @@ def middle(X: Matrix, robust: bool = False) -> Floats | None:
     step = 1 + n // 1000
     if not is_sparse(X):
         sample = X[::step]
-        return _median(sample) if robust else np.add.reduce(sample) / len(sample)
+        return _median(sample) if robust else np.asarray(np.add.reduce(sample) / len(sample))
     sample = X[::step] if step > 1 else X
     columns, counts = np.unique(sample.indices, return_counts=True)
     if not len(columns := columns[2 * counts >= sample.shape[0]]):
@@ -114,7 +114,7 @@ def middle(X: Matrix, robust: bool = False) -> Floats | None:
 def _median(rows: Floats) -> Floats:
     """Of two middle values the one farther from zero, so that it never falls between clusters."""
     low, high = np.sort(rows, axis=0)[[(len(rows) - 1) // 2, len(rows) // 2]]
-    return np.where(np.abs(low) > np.abs(high), low, high)
+    return np.asarray(np.where(np.abs(low) > np.abs(high), low, high))
 
 
 def minus(X: Matrix, point: Floats) -> Matrix:

@@ -23,16 +23,22 @@ class Gram:
     With `centre`, a linear kernel works on x - `origin`. Where the betas sum to zero, that changes
     only the intercept, and it keeps a large offset in the data from swamping their differences.
     Mercer's condition is checked up to `checked_rows` rows, and further if a solver needs it.
+    An `evaluator` supplies the values in place of the kernel's formula.
     """
 
     negligible = 1e-10
     """Errors below this share of |w|^2 widen a certificate's bounds, and are not recomputed."""
 
     def __init__(
-        self, kernel: Any, X: Any, centre: bool = False, checked_rows: int = MOST_CHECKED_ROWS
+        self,
+        kernel: Any,
+        X: Any,
+        centre: bool = False,
+        checked_rows: int = MOST_CHECKED_ROWS,
+        evaluator: Evaluator | None = None,
     ) -> None:
         self.kernel = as_kernel(kernel)
-        self.source: Data = self.kernel.accept(X)
+        self.source: Data = self.kernel.accept(X) if evaluator is None else X
         """All the rows, of which a view from `take` covers those at `index`."""
         self.index: Indices = np.arange(count(self.source))
         self.evaluations = 0
@@ -40,7 +46,9 @@ class Gram:
         if len(self) == 0:
             raise ValueError("X has no rows.")
         self._evaluator: Evaluator
-        if isinstance(self.kernel, Precomputed):
+        if evaluator is not None:
+            self._evaluator = evaluator
+        elif isinstance(self.kernel, Precomputed):
             check_symmetric(self.source)
             self._evaluator = MatrixEvaluator(self.source)
         else:
@@ -117,7 +125,11 @@ class Gram:
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision = np.float64
     ) -> Floats:
         """K[rows, columns] @ weights, in float64, without storing the block."""
+        return self.products(rows, columns, weights[None], precision)[:, 0]
+
+    def products(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision = np.float64
+    ) -> Floats:
+        """The same for each row of `weights`, side by side."""
         self.evaluations += len(rows) * len(columns)
-        return self._evaluator.product(
-            self.index[rows], self.index[columns], weights[None], precision
-        )[:, 0]
+        return self._evaluator.product(self.index[rows], self.index[columns], weights, precision)

@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.modelling.declarations import constraint_factor
+from qpsvm.modelling.forms import constraint_factor
 from qpsvm.qp.programme import Programme
 
 _DUST = 1e-5  # Of the largest multiplier. Only those below this can be rounded to zero.

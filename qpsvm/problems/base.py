@@ -135,21 +135,21 @@ class Problem(Tabular, ABC):
 
         For a non-linear kernel the rows are those of a factor L with K = L L'.
         """
-        from qpsvm.modelling import declarations
+        from qpsvm.modelling import forms
 
-        declarations.check_declarable(self.gram)
+        forms.check_declarable(self.gram)
         p = self.programme
-        features = self.X if self.gram.is_linear else declarations.constraint_factor(p)[0]
-        return declarations.declare_primal(p, features)
+        features = self.X if self.gram.is_linear else forms.constraint_factor(p)[0]
+        return forms.declare_primal(p, features)
 
     def dual(self) -> Any:
         """A `cvxpy.Problem` in alpha. The multiplier of its equality constraint is b."""
-        from qpsvm.modelling import declarations
+        from qpsvm.modelling import forms
 
-        declarations.check_declarable(self.gram)
+        forms.check_declarable(self.gram)
         if self.gram.is_linear:
-            return declarations.declare_dual(self.programme, self.X)
-        return declarations.declare_dual(self.programme, K=declarations.kernel_matrix(self.gram))
+            return forms.declare_dual(self.programme, self.X)
+        return forms.declare_dual(self.programme, K=forms.kernel_matrix(self.gram))
 
     def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> Solution:
         """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
@@ -233,6 +233,11 @@ class Problem(Tabular, ABC):
         form = solver.preferred_form(p) if form is None else form
         given = {"start": start, "max_iter": max_iter, "time_limit": time_limit}
         solver.check_request(form, given | {"callback": callback, "trace": trace or None})
+        if p.coupling is not None and not solver.takes_coupling:
+            raise UnsupportedError(
+                f"Solver {solver.name!r} cannot take this model: it needs each constraint to have "
+                "one intercept, and here variables are shared otherwise. Use solver 'auto'."
+            )
         self._check_declarations(form if "primal" in solver.forms else None)
         steps: list[Step] = []
 
@@ -251,6 +256,7 @@ class Problem(Tabular, ABC):
             watch if trace or callback is not None else None,
             positive(cache_size, "cache_size"),
             bool(shrinking),
+            _coupled_start(p, start),
         )
         self.check_solvable()
         evaluations = self.gram.evaluations
@@ -258,9 +264,8 @@ class Problem(Tabular, ABC):
         solved, evaluations = time.perf_counter(), self.gram.evaluations - evaluations
         reused = not recompute and type(solver).__module__.startswith("qpsvm.")
         values, errors = (answer.values, answer.errors) if reused else (None, None)
-        point = certify_sums(
-            p, answer.beta, tol, kernel_sums(p, answer.beta, answer.w, values, errors)
-        )
+        sums = kernel_sums(p, answer.beta, answer.w, values, errors)
+        point = certify_sums(p, answer.beta, tol, sums, z=answer.z)
         own, certified = point.certificate, time.perf_counter()
 
         outcome = "off"
@@ -290,7 +295,7 @@ class Problem(Tabular, ABC):
         """
         classes = type(self).__mro__
         for name in "primal", "dual":
-            if getattr(type(self), name) is getattr(Problem, name):
+            if getattr(type(self), name).__module__.startswith("qpsvm."):
                 continue
             own, reduction = ([n in vars(c) for c in classes].index(True) for n in (name, "reduce"))
             if own < reduction or name == form:
@@ -307,6 +312,11 @@ class Problem(Tabular, ABC):
     def _rows(self) -> list[tuple[str, object]]:
         settings = [(name, getattr(self, name)) for name in self.parameters]
         return [("rows", len(self.gram)), ("kernel", self.kernel), *settings]
+
+
+def _coupled_start(p: Programme, start: Solution | Floats | None) -> Floats | None:
+    z = getattr(getattr(start, "point", None), "z", None)
+    return z if z is not None and p.coupling is not None and z.shape == p.coupling.q.shape else None
 
 
 def require_problem(given: object, function: str) -> None:

@@ -7,7 +7,6 @@ each class, with sum(p_i y_i phi(x_i)) = 0: a non-negative least-squares problem
 import math
 
 import numpy as np
-from scipy.optimize import nnls
 
 from qpsvm.arrays import Floats, Indices, totals
 from qpsvm.errors import NotSeparableError
@@ -15,11 +14,8 @@ from qpsvm.kernels.cholesky import full_factor
 from qpsvm.kernels.data import dense, is_matrix, is_sparse
 from qpsvm.kernels.functions import RBF, Kernel, Multiple, Product, Sum
 from qpsvm.qp.certificate import Point
+from qpsvm.qp.farkas import FIRST_LOOK, SECOND_LOOK, is_narrow, non_negative_solution
 from qpsvm.qp.programme import Programme
-
-_FIRST_LOOK = 600  # Rows of a kernel problem that are tested before solving.
-_SECOND_LOOK = 1500  # The same, after a solver has failed to separate them.
-_WIDEST = 300  # Features up to which a linear problem is tested whole.
 
 
 def check_separable(programme: Programme) -> None:
@@ -32,12 +28,12 @@ def check_separable(programme: Programme) -> None:
     p.gram.mercer.require("a hard margin", "Use a soft margin")
     if (pair := _conflicting_duplicates(p)) is not None:
         raise NotSeparableError(p.by_row(np.bincount(pair, minlength=n).astype(float)))
-    if _is_narrow(p):
+    if is_narrow(p.gram):
         weights = _overlap(p, np.arange(n))
     elif _separates_any_rows(p.gram.kernel):
         return
     else:
-        weights = _overlap(p, np.random.default_rng(0).permutation(n)[:_FIRST_LOOK])
+        weights = _overlap(p, np.random.default_rng(0).permutation(n)[:FIRST_LOOK])
     if weights is not None:
         raise NotSeparableError(weights)
 
@@ -46,8 +42,8 @@ def explain_failure(programme: Programme, point: Point) -> None:
     """After an inaccurate answer: raise if the hulls meet, or are too close for float64."""
     p, alpha = programme, np.abs(point.beta)
     weights = None
-    if point.certificate.primal == math.inf and not _is_narrow(p):  # It does not separate.
-        weights = _overlap(p, np.argsort(-alpha)[:_SECOND_LOOK])
+    if point.certificate.primal == math.inf and not is_narrow(p.gram):  # It does not separate.
+        weights = _overlap(p, np.argsort(-alpha)[:SECOND_LOOK])
     if not _separates_any_rows(p.gram.kernel):
         if weights is not None:
             raise NotSeparableError(weights)
@@ -64,10 +60,6 @@ def explain_failure(programme: Programme, point: Point) -> None:
         )
 
 
-def _is_narrow(p: Programme) -> bool:
-    return bool(p.gram.is_linear and p.gram.source.shape[1] <= _WIDEST)
-
-
 def _separates_any_rows(kernel: Kernel) -> bool:
     """Whether its matrix on distinct rows is positive definite, as that of an RBF kernel is."""
     if isinstance(kernel, Multiple):
@@ -80,7 +72,7 @@ def _separates_any_rows(kernel: Kernel) -> bool:
 
 def _overlap(p: Programme, chosen: Indices) -> Floats | None:
     """Row weights that give a point in both hulls of the chosen constraints, if one is found."""
-    if _is_narrow(p):
+    if is_narrow(p.gram):
         features = dense(p.gram.features[p.row[chosen]])
     else:
         features = full_factor(p.gram.take(p.row[chosen])).L
@@ -97,11 +89,7 @@ def _common_point(features: Floats, sign: Floats) -> Floats | None:
     system = np.vstack((features.T * sign, sign < 0, sign > 0))
     wanted = np.zeros(len(system))
     wanted[-2:] = 1
-    try:
-        weights: Floats = nnls(system, wanted, maxiter=100 * len(system))[0]
-    except RuntimeError:  # Undecided; the solver's answer is still certified.
-        return None
-    return weights if np.abs(system @ weights - wanted).max() < 1e-13 else None
+    return non_negative_solution(system, wanted)
 
 
 def _conflicting_duplicates(p: Programme) -> Indices | None:

@@ -125,7 +125,8 @@ class Solution(Tabular):
         )
 
     @cached_property
-    def _expansion(self) -> Expansion:
+    def expansion(self) -> Expansion:
+        """What predicts."""
         gram, weights = self.problem.gram, self.beta
         if gram.is_linear:
             return Expansion(gram.kernel, [], np.empty((1, 0)), self.intercept, self.w[None])
@@ -140,7 +141,7 @@ class Solution(Tabular):
         Z = self.problem.kernel.accept(Z)
         if getattr(Z, "ndim", 1) == getattr(X, "ndim", 1) == 2 and Z.shape[1] != X.shape[1]:
             raise ValueError(f"Z has {Z.shape[1]} columns, but X had {X.shape[1]}.")
-        return self._expansion(Z)[:, 0]
+        return self.expansion(Z)[:, 0]
 
     def predict(self, Z: Any) -> Any:
         """Labels, or values in regression, of shape (m,)."""

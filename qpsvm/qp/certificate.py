@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -96,6 +96,10 @@ class Point:
     shortfall: Floats
     """v = sign (target - w.phi - b). Its positive part is the slack."""
     certificate: Certificate
+    doubt: float = 0.0
+    """What float32 estimates among the values can have taken from the primal objective."""
+    z: Floats | None = None
+    """The coupled variables, if the programme has any."""
 
     @property
     def w(self) -> Floats | None:
@@ -133,11 +137,14 @@ def certify_sums(
     tol: float,
     sums: Sums,
     intercept: Floats | float | None = None,
+    z: Floats | None = None,
 ) -> Point:
     """Certify beta from its sums. The intercepts are the best ones for w, unless they are given.
 
-    A single `intercept` prescribes their mean.
+    A single `intercept` prescribes their mean. A programme with a coupling needs its z.
     """
+    if programme.coupling is not None:
+        return _certify_coupled(programme, beta, tol, sums, z)
     p, mercer = programme, programme.gram.mercer
     intervals = intercept_intervals(p, beta, sums.values)
     b = np.array([(low + high) / 2 for low, high in intervals.tolist()])
@@ -153,7 +160,8 @@ def certify_sums(
     feasible = bounds <= FEASIBILITY * largest(alpha) and equality <= FEASIBILITY * mass
 
     shortfall = p.sign * (p.target - sums.values - levels)
-    loss, stretch, infeasibility = _losses(p, shortfall)
+    scale = p.scale(b)
+    loss, stretch, infeasibility = _losses(p, shortfall, alpha, tol * scale)
     gains, terms, penalty = p.target * beta, loss - alpha * shortfall, 0.0
     if p.has_ridge:
         penalties = p.ridge * alpha**2 / 2
@@ -167,17 +175,18 @@ def certify_sums(
         dual = objective + float(imbalance @ b)
     magnitude = float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective)
     rounding = sums.rounding + 4 * EPSILON * magnitude
+    doubt = 0.0
     if (errors := sums.errors) is not None:  # `drift` has those where the loss's slope is alpha.
         unsettled = ((alpha < p.cap) & (shortfall > -errors)) | ((alpha > 0) & (shortfall < errors))
-        primal += largest(alpha) * float(errors.sum(where=unsettled))
-    primal, dual = primal + rounding + 4 * EPSILON * abs(primal), dual - rounding
+        doubt = largest(alpha) * float(errors.sum(where=unsettled))
+    primal, dual = primal + doubt + rounding + 4 * EPSILON * abs(primal), dual - rounding
     gap, size = abs(primal - dual), max(abs(primal), abs(dual))
     relative_gap = math.inf if gap == math.inf else gap / size if size else 0.0
     if not mercer.holds:
         gap = relative_gap = math.nan
 
     # Huge multipliers that cancel can round to any small violation, which proves nothing.
-    scale, noise = p.scale(b), p.noise(beta)
+    noise = p.noise(beta)
     tol *= scale
     if max(violation, noise) > tol and p.is_flat(beta, b):
         tol = p.zero_level(beta)
@@ -192,7 +201,26 @@ def certify_sums(
         status, primal, dual, gap, relative_gap, violation, tol, math.sqrt(sums.mismatch), equality,
         bounds, infeasibility, largest(np.abs(terms)), mercer.evidence,
     )  # fmt: skip
-    return Point(beta, sums, objective, b, intervals, shortfall, certificate)
+    return Point(beta, sums, objective, b, intervals, shortfall, certificate, doubt)
+
+
+def _certify_coupled(p: Programme, beta: Floats, tol: float, sums: Sums, z: Floats | None) -> Point:
+    """At a fixed z it is an ordinary programme. Its objectives lack only q'z, if B'beta = q."""
+    assert p.coupling is not None
+    z = np.zeros(len(p.coupling.q)) if z is None else z
+    point = certify_sums(p.at(z), beta, tol, sums)
+    own, cost, error = point.certificate, float(p.coupling.q @ z), p.coupling_error(beta)
+    met = error <= FEASIBILITY * float(np.abs(beta).sum())
+    rounding = 4 * EPSILON * float(np.abs(p.coupling.q) @ np.abs(z))
+    rounding += float(np.abs(p.coupling.B.T @ beta - p.coupling.q) @ np.abs(z))
+    primal, dual = own.primal + cost + rounding, own.dual + cost - rounding if met else -math.inf
+    gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
+    certificate = replace(
+        own, status=own.status if met else Status.INACCURATE, primal=primal, dual=dual, gap=gap,
+        relative_gap=gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual)),
+        equality=max(own.equality, error),
+    )  # fmt: skip
+    return replace(point, objective=point.objective + cost, certificate=certificate, z=z)
 
 
 def kkt_violation(
@@ -237,17 +265,26 @@ def _least_gain_when_feasible(p: Programme, beta: Floats, sums: Sums) -> float:
     return float(d @ (gradient - p.ridge * d / 2)) - length * length / 2
 
 
-def _losses(p: Programme, v: Floats) -> tuple[Floats, float, float]:
-    """loss(v); the factor that (w, b) needs to meet all hard constraints; their worst shortfall."""
+def losses(cap: Floats, ridge: Floats, v: Floats) -> Floats:
+    """loss(v) = max over 0 <= a <= cap of (a v - ridge a^2 / 2), entry by entry."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a = np.where(v > 0, np.minimum(v / ridge, cap), 0.0)
+        return np.where(np.isinf(a), a, np.where(v > 0, a * (v - ridge * a / 2), 0.0))
+
+
+def _losses(p: Programme, v: Floats, alpha: Floats, tol: float) -> tuple[Floats, float, float]:
+    """loss(v); the factor that (w, b) needs to meet all hard constraints; their worst shortfall.
+
+    Where no factor helps, a shortfall within tol is charged at twice the largest multiplier.
+    """
     excess = np.maximum(v, 0.0)
     if p.is_capped and not p.has_ridge:
         return p.cap * excess, 1.0, 0.0
     hard, required = np.isinf(p.cap) & (p.ridge == 0), p.sign * p.target
     worst = float(excess.max(initial=0.0, where=hard))
-    if hard.all() and (required > 0).all() and not p.total.any():
+    if hard.all() and (required > 0).all() and not p.total.any() and p.fixed_scale is None:
         smallest_margin = smallest(1 - v / required)
         if smallest_margin > 0:
             return np.zeros(len(v)), 1 / smallest_margin, worst
-    with np.errstate(divide="ignore", invalid="ignore"):
-        a = np.where(v > 0, np.minimum(excess / p.ridge, p.cap), 0.0)  # The maximiser in loss(v).
-        return np.where(np.isinf(a), a, a * (v - p.ridge * a / 2)), 1.0, worst
+    cap = np.where(hard, 2 * alpha.max(initial=0.0, where=hard), p.cap) if worst <= tol else p.cap
+    return losses(cap, p.ridge, v), 1.0, worst

@@ -26,7 +26,9 @@ def intercept_intervals(programme: Programme, beta: Floats, values: Floats) -> F
         if freedom.any():
             intervals[g] = np.average(residual, weights=freedom)
         else:
-            intervals[g] = (residual.max() + residual.min()) / 2
+            rises = (beta < p.upper)[members]
+            ends = residual[rises].max(initial=-np.inf), residual[~rises].min(initial=np.inf)
+            intervals[g] = np.mean([end for end in ends if np.isfinite(end)] or np.nan)
     return intervals
 
 

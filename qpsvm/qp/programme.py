@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Precision, totals
 from qpsvm.kernels.gram import Gram
 from qpsvm.qp.extremes import largest, smallest
+
+
+class Coupling(NamedTuple):
+    """Free variables z beyond the intercepts. They add B z to each f, and q'z to the primal.
+
+    The dual gains the equalities B'beta = q. B is sparse, with a row for each constraint.
+    """
+
+    B: Any
+    q: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,7 @@ class Programme:
     total: Floats
     fixed_scale: float | None = None
     """Replaces `scale`, in a part of a larger programme."""
+    coupling: Coupling | None = None
 
     lower: Floats = field(init=False, repr=False)
     """The least each beta may be."""
@@ -117,6 +128,19 @@ class Programme:
         """What each group's sum of betas lacks of its total."""
         return self.total - np.bincount(self.group, beta, len(self.total))
 
+    def at(self, z: Floats) -> Programme:
+        """The programme with its coupled variables fixed, without their cost q'z."""
+        assert self.coupling is not None
+        target, scale = self.target - self.coupling.B @ z, self.scale(np.zeros(len(self.total)))
+        return replace(self, target=target, fixed_scale=scale, coupling=None)
+
+    def coupling_error(self, beta: Floats) -> float:
+        """The largest |B'beta - q|, with each column of B scaled to a largest entry of 1."""
+        assert self.coupling is not None
+        B, q = self.coupling
+        sizes = abs(B).max(axis=0).toarray().ravel()
+        return largest(np.abs(B.T @ beta - q) / np.where(sizes > 0, sizes, 1.0))
+
     def values(
         self, beta: Floats, at: Indices | slice = slice(None), precision: Precision = np.float64
     ) -> Floats:
@@ -176,6 +200,8 @@ class Programme:
 
     def scale(self, intercepts: Floats) -> float:
         """The `size` of the function being fitted, or 1 if that is less. Tolerances follow it."""
+        if self.coupling is not None:  # There, equal targets say nothing of the size of f.
+            return min(1.0, self.size(intercepts)) or 1.0
         return min(1.0, self.size(intercepts)) if self.fixed_scale is None else self.fixed_scale
 
     def size(self, intercepts: Floats) -> float:

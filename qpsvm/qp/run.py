@@ -56,6 +56,8 @@ class Request:
     """Megabytes of kernel values that may be kept."""
     shrinking: bool = True
     """Whether the solver may set aside constraints that seem settled."""
+    z: Floats | None = None
+    """The coupled variables that go with `start`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,8 @@ class Answer:
     """What ran, if the solver chose among others."""
     errors: Floats | None = None
     """Bounds on the errors in `values`, none of which could decide optimality."""
+    z: Floats | None = None
+    """The coupled variables, if the programme has any."""
 
 
 class Monitor:

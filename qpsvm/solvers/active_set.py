@@ -14,6 +14,7 @@ from qpsvm.backend.threads import limit_blas
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.multipliers import solve_coupled
 from qpsvm.solvers.newton.proximal import MAX_STEPS, solve_in
 from qpsvm.solvers.newton.system import FeatureSpace, KernelSpace, has_feature_space
 from qpsvm.solvers.working_set.iterate import Iterate
@@ -33,10 +34,14 @@ class ActiveSet(Solver):
     """
 
     name = "active_set"
+    takes_coupling = True
 
     @limit_blas(1)
     def solve(self, programme: Programme, request: Request) -> Answer:
         programme.gram.mercer.require(self.name)
+        return solve_coupled(self._solve, programme, request)
+
+    def _solve(self, programme: Programme, request: Request) -> Answer:
         if has_feature_space(programme):
             return solve_in(FeatureSpace(programme, programme.gram.features), request)
         if len(programme) <= _WHOLE:

@@ -1,6 +1,7 @@
 """The default solver: SMO while it makes good progress, and Newton steps when it would crawl."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from qpsvm.qp.presolve import solve_merged
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.multipliers import solve_coupled
 from qpsvm.solvers.smo.selection import PairSteps
 from qpsvm.solvers.working_set.iterate import Iterate
 from qpsvm.solvers.working_set.loop import Move, decompose
@@ -29,7 +31,12 @@ class _WatchedPairSteps(PairSteps):
         super().__init__()
         self.request = request
         unobserved = request.max_iter is None and request.callback is None
-        self.may_vanish = unobserved and programme.has_equal_targets and len(programme) > 500
+        self.may_vanish = (
+            unobserved
+            and programme.fixed_scale is None
+            and programme.has_equal_targets
+            and len(programme) > 500
+        )
 
     def improve(self, iterate: Iterate, goal: float, max_iter: int) -> Move:
         p, beta = iterate.programme, iterate.all_betas()
@@ -58,10 +65,10 @@ class Auto(Solver):
     """
 
     name = "auto"
-    lands_on_bounds = True
+    lands_on_bounds = takes_coupling = True
 
     def solve(self, programme: Programme, request: Request) -> Answer:
-        return solve_merged(self._solve, programme, request)
+        return solve_coupled(partial(solve_merged, self._solve), programme, request)
 
     def _solve(self, programme: Programme, request: Request) -> Answer:
         steps = 0

@@ -14,6 +14,8 @@ class Solver(ABC):
     forms: tuple[str, ...] = ("dual",)
     lands_on_bounds = False
     """Whether its multipliers sit exactly on their bounds, so that a fit needs no polishing."""
+    takes_coupling = False
+    """Whether it solves a programme with a `Coupling`, and returns its z."""
 
     @property
     def thread_safe(self) -> bool:

@@ -16,8 +16,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from qpsvm.arrays import Floats
 from qpsvm.errors import SolverError, UnsupportedError
-from qpsvm.modelling import declarations
+from qpsvm.modelling import forms
 from qpsvm.modelling.answers import read_variables
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Answer, Request, Stop
@@ -99,6 +100,7 @@ class Cvxpy(Solver):
     name: str = "osqp"
     options: Mapping[str, Any] = field(default_factory=dict)
     forms = ("dual", "primal")
+    takes_coupling = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name.lower())
@@ -125,10 +127,10 @@ class Cvxpy(Solver):
                 f"Solver {self.name!r} cannot obey tol: qpsvm does not know its options. Leave tol "
                 f"out, or pass qpsvm.Cvxpy({self.name!r}, options) with its own tolerances."
             )
-        declarations.check_declarable(gram)
+        forms.check_declarable(gram)
         # A purely conic solver needs a factor, and CVXPY's own can lose a rank.
         factored = request.form == "primal" or gram.is_linear or self.name == "ecos"
-        matrix = declarations.factor(gram) if factored else declarations.kernel_matrix(gram)
+        matrix = forms.factor(gram) if factored else forms.kernel_matrix(gram)
 
         # Solvers misjudge badly scaled programmes as infeasible. Then try other units. They
         # also throw away a good point that falls short of tight tolerances. Then ask for less.
@@ -156,6 +158,7 @@ class Cvxpy(Solver):
                 int(problem.solver_stats.num_iters or 0),
                 w * math.sqrt(unit * size) if w is not None and gram.is_linear else None,
                 build_seconds=time.perf_counter() - started - in_solver,
+                z=None if programme.coupling is None else size * _coupled(problem),
             )
         limits = {
             "max_iter": request.max_iter is not None,
@@ -197,6 +200,16 @@ class Cvxpy(Solver):
         return {**options, **self.options}
 
 
+def _coupled(problem: Any) -> Floats:
+    """z: a variable of the primal, and the multiplier of the dual's last equality."""
+    z = (
+        problem.var_dict["z"].value
+        if "z" in problem.var_dict
+        else problem.constraints[-1].dual_value
+    )
+    return np.array(z, float, ndmin=1)
+
+
 def _units(programme: Programme, form: str, size: float) -> list[float]:
     """Guesses at the size of alpha, best first: the caps, or what the kernel's size implies."""
     by_kernel = size / (float(programme.gram.diagonal().mean()) or 1.0)
@@ -221,8 +234,10 @@ def _declare(p: Programme, form: str, matrix: Any, factored: bool, unit: float, 
     scaled = replace(
         p, target=p.target / size, cap=p.cap / unit, ridge=p.ridge * ratio, total=p.total / unit
     )
+    if p.coupling is not None:
+        scaled = replace(scaled, coupling=p.coupling._replace(q=p.coupling.q / unit))
     if form == "primal":
-        return declarations.declare_primal(scaled, matrix * math.sqrt(ratio))
+        return forms.declare_primal(scaled, matrix * math.sqrt(ratio))
     if factored:
-        return declarations.declare_dual(scaled, matrix * math.sqrt(ratio))
-    return declarations.declare_dual(scaled, K=matrix * ratio)
+        return forms.declare_dual(scaled, matrix * math.sqrt(ratio))
+    return forms.declare_dual(scaled, K=matrix * ratio)

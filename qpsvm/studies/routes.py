@@ -128,7 +128,7 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
     assert route.solver is not None
     stops = route.solver.takes("time_limit") and route.solver.takes("callback")
     if not stops:
-        from qpsvm.modelling.declarations import check_declarable
+        from qpsvm.modelling.forms import check_declarable
         from qpsvm.solvers.cvxpy_route import Cvxpy
 
         if isinstance(route.solver, Cvxpy):  # Its samples would be slow, and of no use.

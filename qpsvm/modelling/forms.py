@@ -4,9 +4,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
 from qpsvm.arrays import Floats, Matrix
-from qpsvm.errors import TooLargeError, UnsupportedError
+from qpsvm.errors import TooLargeError
 from qpsvm.kernels.cholesky import Factor, full_factor
 from qpsvm.kernels.data import is_sparse
 from qpsvm.kernels.gram import Gram
@@ -64,7 +65,10 @@ def declare_primal(programme: Programme, features: Matrix) -> Any:
     objective = 0.5 * cp.sum_squares(w)
     if p.total.any():
         objective += p.total[0] * b if groups == 1 else p.total @ b
-    margin, required = _times(p.sign, f), _constant(p.sign * p.target)
+    if p.coupling is not None:
+        z = cp.Variable(len(p.coupling.q), name="z")
+        f, objective = f + p.coupling.B @ z, objective + p.coupling.q @ z
+    margin, required = _times(p.sign, f), constant(p.sign * p.target)
 
     uncapped = np.isinf(p.cap).all()
     if uncapped and not p.has_ridge:
@@ -72,12 +76,23 @@ def declare_primal(programme: Programme, features: Matrix) -> Any:
     xi = cp.Variable(len(p), name="xi")
     constraints = [margin >= (required - xi if np.any(required) else -xi)]
     if uncapped and p.ridge.all():
-        objective += _weighted_sum(1 / (2 * p.ridge), xi, squared=True)
+        objective += weighted_sum(1 / (2 * p.ridge), xi, squared=True)
     elif p.is_capped and not p.has_ridge:
-        objective += _weighted_sum(p.cap, xi)
+        objective += weighted_sum(p.cap, xi)
         constraints.append(xi >= 0)
     else:
-        raise UnsupportedError("The primal form needs one kind of loss for all rows: use the dual.")
+        # xi = a hinge's part, at the price cap, plus a square's part; a constraint has neither.
+        hinge, square = np.flatnonzero(p.cap < np.inf), np.flatnonzero(p.ridge)
+        slack = 0.0
+        for at, squared in (hinge, False), (square, True):
+            if len(at):
+                part = cp.Variable(len(at), name="square" if squared else "xi")
+                slack += eye_array(len(p), format="csc")[:, at] @ part
+                objective += weighted_sum(
+                    0.5 / p.ridge[at] if squared else p.cap[at], part, squared
+                )
+                constraints += [] if squared else [part >= 0]
+        constraints[0] = margin >= required - slack
     return cp.Problem(cp.Minimize(objective), constraints)
 
 
@@ -87,8 +102,6 @@ def declare_dual(programme: Programme, features: Matrix = None, K: Floats | None
     For a soft margin:  max sum(alpha) - 1/2 (y alpha)'K (y alpha)  s.t.  0 <= alpha <= C,
     y'alpha = 0. The multiplier of the equality, the last constraint, is b.
     """
-    from scipy.sparse import csr_array
-
     p = programme
     alpha = cp.Variable(len(p), name="alpha")
     beta = _times(p.sign, alpha)
@@ -98,20 +111,22 @@ def declare_dual(programme: Programme, features: Matrix = None, K: Floats | None
     norm = cp.sum_squares(features.T @ beta) if K is None else cp.quad_form(beta, cp.psd_wrap(K))
     objective = -0.5 * norm
     if p.target.any():
-        objective = _weighted_sum(p.sign * p.target, alpha) - 0.5 * norm
+        objective = weighted_sum(p.sign * p.target, alpha) - 0.5 * norm
     if p.has_ridge:
-        objective -= _weighted_sum(p.ridge / 2, alpha, squared=True)
+        objective -= weighted_sum(p.ridge / 2, alpha, squared=True)
 
     constraints = [alpha >= 0]
     if p.is_capped:
-        constraints.append(alpha <= _constant(p.cap))
+        constraints.append(alpha <= constant(p.cap))
     elif (capped := np.flatnonzero(p.cap < np.inf)).size:
         constraints.append(alpha[capped] <= p.cap[capped])
     constraints += [(p.sign * (p.group == g)) @ alpha == total for g, total in enumerate(p.total)]
+    if p.coupling is not None:
+        constraints.append(p.coupling.B.T @ _times(p.sign, alpha) == p.coupling.q)
     return cp.Problem(cp.Maximize(objective), constraints)
 
 
-def _constant(values: Floats) -> Any:
+def constant(values: Floats) -> Any:
     """One number if all are the same."""
     return float(values[0]) if (values == values[0]).all() else values
 
@@ -120,8 +135,8 @@ def _times(weights: Floats, expression: Any) -> Any:
     return expression if (weights == 1).all() else cp.multiply(weights, expression)
 
 
-def _weighted_sum(weights: Floats, variable: Any, squared: bool = False) -> Any:
-    if not isinstance(weight := _constant(weights), float):
+def weighted_sum(weights: Floats, variable: Any, squared: bool = False) -> Any:
+    if not isinstance(weight := constant(weights), float):
         return weights @ (cp.square(variable) if squared else variable)
     plain = cp.sum_squares(variable) if squared else cp.sum(variable)
     return plain if weight == 1 else weight * plain

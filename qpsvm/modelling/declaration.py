@@ -1,0 +1,278 @@
+"""A user's model as it was written: checked, with its functions' points gathered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from qpsvm.arrays import Data, Floats, Indices
+from qpsvm.errors import NotConvexError
+from qpsvm.kernels.cholesky import full_factor
+from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals
+from qpsvm.kernels.expansion import Expansion
+from qpsvm.kernels.functions import Precomputed
+from qpsvm.kernels.gram import Gram
+from qpsvm.modelling.expressions import evaluate, nodes, quote, rewriter
+from qpsvm.modelling.forms import check_declarable
+from qpsvm.modelling.function import Function, Length, Part, Values, Weights
+
+
+class Points:
+    """All the points at which a model looks at one function, each set once."""
+
+    def __init__(self, function: Function, calls: list[Values]) -> None:
+        self.function, self._spans = function, {}
+        sets: list[Data] = []
+        for call in calls:
+            k = next((k for k, X in enumerate(sets) if _same(X, call.points)), len(sets))
+            sets[k : k + 1] = [call.points]
+            self._spans[id(call)] = sum(map(count, sets[:k])) + np.arange(count(call.points))
+        if isinstance(function.kernel, Precomputed) and len(sets) > 1:
+            raise ValueError(
+                f"With a precomputed kernel, call {function.name} once on the square matrix of all "
+                "the points, and index the result."
+            )
+        self.X = _stack(sets) if sets else np.zeros((1, function.columns or 0))
+        if len(sets) > 1 and is_matrix(self.X):  # As in f(X[i]) - f(X[j]), sets can share rows.
+            first = originals(self.X, np.arange(count(self.X)))
+            self._spans = {call: first[span] for call, span in self._spans.items()}
+
+    def __len__(self) -> int:
+        return count(self.X)
+
+    def of(self, call: Values) -> Indices | None:
+        """The positions of a call's points, or None if it is not part of the model."""
+        return self._spans.get(id(call))
+
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(self.function.kernel, self.X)
+
+    def expansion(self, weights: Floats, w: Floats | None = None) -> Expansion:
+        """w.phi(x) for weights of shape (outputs, points), or for a linear function's own w."""
+        used, kernel = np.flatnonzero(weights.any(axis=0)), self.function.kernel
+        vectors = used if isinstance(kernel, Precomputed) else self.gram.data(used)
+        return Expansion(kernel, vectors, weights[:, used], 0.0, w)
+
+
+class Fit(NamedTuple):
+    """One function, found."""
+
+    weights: Floats
+    """Of shape (outputs, points): f(x) = sum(weights K(point, x)) + b, unless w is given."""
+    w: Floats | None
+    """A linear function's w, of shape (outputs, d)."""
+    squared_norm: float
+    values: Floats | None = None
+    """w.phi at its points, of shape (points, outputs), if that is known already."""
+
+
+@dataclass(eq=False)
+class Assignment:
+    """A value for each unknown of a declaration."""
+
+    declaration: Declaration
+    fits: dict[Function, Fit]
+    variables: dict[int, Floats]
+    """By the variable's id. The intercepts are among them."""
+    _expansions: dict[Function, Expansion] = field(default_factory=dict, repr=False)
+
+    def __call__(self, expression: Any) -> Any:
+        """The value of any expression in these unknowns, also at new points."""
+        return evaluate(expression, self._known)
+
+    def intercept(self, function: Function) -> Floats:
+        """b, of shape (outputs,)."""
+        return np.zeros(function.outputs) + self.variables.get(getattr(function.b, "id", -1), 0.0)
+
+    def expansion(self, function: Function) -> Expansion:
+        """What predicts for this function."""
+        if function not in self._expansions:
+            fit = self.fits[function]
+            expansion = self.declaration.points[function].expansion(fit.weights, fit.w)
+            expansion.intercepts = self.intercept(function)
+            self._expansions[function] = expansion
+        return self._expansions[function]
+
+    def at_points(self, function: Function) -> Floats:
+        """f at all its points, of shape (points, outputs)."""
+        fit, b = self.fits[function], self.intercept(function)
+        if (values := fit.values) is None:
+            values = self.expansion(function)(self.declaration.points[function].X) - b
+            self.fits[function] = fit._replace(values=values)
+        return np.asarray(values + b)
+
+    def _known(self, node: Any) -> Any:
+        function = getattr(node, "function", None)
+        if function not in self.fits and getattr(node, "id", None) not in self.variables:
+            raise ValueError(f"{quote(node)} is not part of the problem that was solved.")
+        if function is None:
+            return self.variables[node.id]
+        if isinstance(node, Length):
+            return np.sqrt([max(self.fits[function].squared_norm, 0.0)])
+        if isinstance(node, Weights):
+            return np.transpose(self.fits[function].w).reshape(node.shape)  # type: ignore[arg-type]
+        at = self.declaration.points[function].of(node)
+        found = (
+            self.expansion(function)(node.points) if at is None else self.at_points(function)[at]
+        )
+        return found.reshape(node.shape)
+
+
+class Declaration:
+    """An objective and constraints over `Function`s and ordinary CVXPY variables."""
+
+    def __init__(self, objective: Any, constraints: Iterable[Any] | Any = ()) -> None:
+        if not isinstance(objective, cp.Minimize | cp.Maximize):
+            raise TypeError(
+                f"The objective must be cp.Minimize(...), not {type(objective).__name__}."
+            )
+        given = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints or ())
+        for number, constraint in enumerate(given):
+            if not isinstance(constraint, cp.Constraint):
+                kind = type(constraint).__name__
+                raise TypeError(f"constraints[{number}] is a {kind}, not a CVXPY constraint.")
+        self.objective, self.constraints = objective, list({id(c): c for c in given}.values())
+        self.sense = 1.0 if isinstance(objective, cp.Minimize) else -1.0
+        every = list(nodes(objective, *self.constraints))
+        parts = [node for node in every if isinstance(node, Part)]
+        self.functions = sorted({part.function for part in parts}, key=lambda f: f.handle.id)
+        """In the order in which they were made. The first is the one that predicts."""
+        if not self.functions:
+            raise ValueError("The model has no qpsvm.Function. Solve it as a cp.Problem.")
+        intercepts = [f.b for f in self.functions if f.intercept]
+        own = [node for node in every if isinstance(node, cp.Variable)]
+        self.variables = list({v.id: v for v in intercepts + own}.values())
+        self.parameters = [node for node in every if isinstance(node, cp.Parameter)]
+        self._check_numbers(every)
+        self._check_convex()
+        self.points: dict[Function, Points] = {}
+        for f in self.functions:
+            kinds = [part for part in parts if part.function is f]
+            _check_function(f, {type(part) for part in kinds})
+            self.points[f] = Points(f, [part for part in kinds if isinstance(part, Values)])
+
+    def describe(self, part: Any) -> str:
+        """A constraint or a term of the objective, for a message."""
+        number = next((k for k, c in enumerate(self.constraints) if c is part), None)
+        return quote(part) if number is None else f"constraints[{number}], {quote(part)}"
+
+    def violation(self, assignment: Assignment) -> list[Floats]:
+        """How far each constraint is missed, entry by entry, by CVXPY's own arithmetic."""
+        known = ([cp.Constant(assignment(side)) for side in c.args] for c in self.constraints)
+        copies = (c.copy(args) for c, args in zip(self.constraints, known, strict=True))
+        return [np.asarray(copy.residual, float) for copy in copies]
+
+    def on_features(self) -> Explicit:
+        """The same text as a plain CVXPY problem, with each kernel replaced by a factor of K."""
+        features, weights = {}, {}
+        pivots: dict[Function, Indices | None] = {}
+        for f, points in self.points.items():
+            check_declarable(points.gram)
+            features[f], pivots[f] = (points.X, None) if f.is_linear else full_factor(points.gram)
+            weights[f] = cp.Variable((features[f].shape[1], *f.shape), name=f.handle.name())
+
+        def explicit(node: Any) -> Any:
+            if not isinstance(node, Part):
+                return None
+            f, w = node.function, weights[node.function]
+            if not isinstance(node, Values):
+                return cp.vec(w, order="F") if isinstance(node, Length) and f.shape else w
+            values = cp.Constant(features[f][self.points[f].of(node)], name="X") @ w
+            if not f.intercept:
+                return values
+            return values + (cp.outer(np.ones(node.shape[0]), f.b) if f.shape else f.b)
+
+        rewrite = rewriter(explicit)
+        problem = cp.Problem(rewrite(self.objective), [rewrite(c) for c in self.constraints])
+        return Explicit(self, problem, weights, features, pivots)
+
+    def _check_numbers(self, every: list[Any]) -> None:
+        for node in every:
+            if isinstance(node, cp.Parameter) and node.value is None:
+                raise ValueError(f"The parameter {node.name()} has no value.")
+            if isinstance(node, cp.Constant | cp.Parameter):
+                if np.isnan(node.value.data if is_sparse(node.value) else node.value).any():
+                    user = next(n for n in every if any(child is node for child in n.args))
+                    raise ValueError(f"There is NaN in {quote(user)}.")
+            elif isinstance(node, cp.Variable) and any(
+                node.attributes[kind] for kind in ("boolean", "integer", "complex")
+            ):
+                raise NotConvexError(f"The variable {node.name()} must be real and continuous.")
+
+    def _check_convex(self) -> None:
+        for root in self.objective, *self.constraints:
+            if not root.is_dcp():
+                fault = next(node for node in nodes(root) if not node.is_dcp())
+                where = "the objective" if root is self.objective else self.describe(root)
+                inside = "" if fault is root else f": {quote(fault)} breaks them"
+                raise NotConvexError(
+                    f"By CVXPY's rules, {where} is not convex{inside or f': {quote(root)}'}."
+                )
+
+
+class Explicit(NamedTuple):
+    """A declaration on explicit features. Its constraints are in the user's order."""
+
+    declaration: Declaration
+    problem: Any
+    weights: dict[Function, Any]
+    """Each function's variable w."""
+    features: dict[Function, Any]
+    pivots: dict[Function, Indices | None]
+
+    def assignment(self, values: dict[int, Any]) -> Assignment:
+        """The model for these values of the problem's variables, by id. Those missing are zero."""
+        fits = {}
+        for f, variable in self.weights.items():
+            points, pivots = self.declaration.points[f], self.pivots[f]
+            w = np.reshape(values.get(variable.id, np.zeros(variable.shape)), (-1, f.outputs))
+            weights = np.zeros((len(points), f.outputs))
+            if pivots is None:
+                fits[f] = Fit(weights.T, w.T, float(np.square(w).sum()))
+                continue
+            # w = L[pivots]' weights. The model is then judged on K itself, not on its factor.
+            rank = len(pivots)
+            weights[pivots] = np.linalg.solve(self.features[f][pivots, :rank].T, w[:rank])
+            at_points = points.expansion(weights.T)(points.X)
+            fits[f] = Fit(weights.T, None, float((weights * at_points).sum()), at_points)
+        own = {v.id: values.get(v.id, np.zeros(v.shape)) for v in self.declaration.variables}
+        return Assignment(self.declaration, fits, {k: dense(v) for k, v in own.items()})
+
+
+def _check_function(f: Function, kinds: set[type]) -> None:
+    if Values not in kinds and not (f.is_linear and f.columns):
+        raise ValueError(f"The model never looks at {f.name} at any point: it needs {f.name}(X).")
+    if Length not in kinds and not f.is_linear:
+        raise ValueError(
+            f"With the kernel {f.kernel}, the model needs a term in {f.name}.squared_norm or "
+            f"{f.name}.norm. Without one, nothing says what {f.name} is between the points."
+        )
+
+
+def _same(X: Data, Z: Data) -> bool:
+    if X is Z or not (is_matrix(X) and is_matrix(Z)):
+        return X is Z or (isinstance(X, list) and isinstance(Z, list) and _same_items(X, Z))
+    return X.shape == Z.shape and is_sparse(X) == is_sparse(Z) and not (X != Z).sum()
+
+
+def _same_items(X: list[Any], Z: list[Any]) -> bool:
+    return len(X) == len(Z) and all(x is z for x, z in zip(X, Z, strict=True))
+
+
+def _stack(sets: list[Data]) -> Data:
+    if len(sets) == 1:
+        return sets[0]
+    if any(map(is_sparse, sets)):
+        return sparse.csr_array(sparse.vstack([sparse.csr_array(X) for X in sets]))
+    if hasattr(sets[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(sets)
+    return [row for X in sets for row in X] if isinstance(sets[0], list) else np.concatenate(sets)

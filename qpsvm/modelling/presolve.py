@@ -1,0 +1,197 @@
+"""Eliminating slack variables, the user's own and those that stand for maxima, all alike.
+
+Let a variable s have the cost q s, lower bounds s >= l_k, and other pieces that use it. It goes if:
+
+    it has one equality, or one lower bound and only rises in cost:   s = l
+    it has no cost, and only constraints use it:    each use holds at each l_k (Fourier-Motzkin)
+    at most one l_k can exceed a constant floor:    cost(s) = cost(floor) + a piece for each l_k
+
+The last turns xi >= 1 - y f, xi >= 0 into a hinge, and |r| into two. Every new piece is a linear
+combination of old ones, so the old multipliers are the transposed combination of the new. A
+variable that fits no rule stays, and becomes a free variable of the programme.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qpsvm.arrays import Floats, Indices, Mask, totals
+from qpsvm.modelling.affine import Affine
+from qpsvm.modelling.pieces import Pieces
+
+_ROUNDS = 12
+_CROWD = 3  # Variables in a constraint. Eliminating more of them would multiply its copies.
+
+
+class Elimination(NamedTuple):
+    """One round. The old multipliers are combination' new + fixed."""
+
+    combination: Any
+    fixed: Floats
+    bounds: Affine
+    """Each is l - s, for the variable s in `columns`. Its value is the largest l."""
+    columns: Indices
+
+    def restore(self, x: Floats) -> None:
+        """Fill in the eliminated entries of x, which must be zero."""
+        values = self.bounds.widened(len(x)) @ x + self.bounds.offset
+        x[self.columns] = -np.inf
+        np.maximum.at(x, self.columns, values)
+
+
+def presolve(
+    pieces: Pieces, cost: Affine, candidates: Mask
+) -> tuple[Pieces, Affine, list[Elimination]]:
+    """The pieces and the cost without as many of the `candidates` as can go, and the way back."""
+    rounds: list[Elimination] = []
+    while len(rounds) < _ROUNDS:
+        q = cost.widened(len(candidates)).toarray()[0]
+        entries = _Entries(pieces, candidates, q)
+        if not (going := entries.eliminable()).any():
+            break
+        pieces, shift, elimination = entries.eliminate(going)
+        moved = q + shift.widened(len(q)).toarray()[0]
+        moved[going | (np.abs(moved) <= 1e-12 * np.abs(q))] = 0.0
+        cost = Affine(sparse.csr_array(moved[None]), cost.offset + shift.offset)
+        rounds.append(elimination)
+    return pieces, cost, rounds
+
+
+class _Entries:
+    """Each appearance of a candidate variable: its piece, its column and its coefficient."""
+
+    def __init__(self, pieces: Pieces, candidates: Mask, q: Floats) -> None:
+        A = pieces.v.widened(len(q))
+        self.pieces, self.q, lengths = pieces, q, np.diff(A.indptr)
+        at = np.flatnonzero(candidates[A.indices] & (A.data != 0))
+        row = self.row = np.repeat(np.arange(len(lengths)), lengths)[at]
+        self.column, self.a = A.indices[at], A.data[at]
+        self.length, self.alone = lengths[row], lengths[row] == 1
+        self.root = -pieces.v.offset[row] / self.a  # If it is alone, the s at which v = 0.
+        self.hard, self.equal = pieces.hard[row], pieces.equal[row]
+        by_equality = (self._count(self.equal) > 0)[self.column]
+        self.lower = np.where(by_equality, self.equal, self.hard & (self.a < 0))
+        self.falling = ~by_equality & ~self.hard & (self.a < 0)
+        self.use = ~self.lower & ~self.falling
+        self.theta = np.zeros(len(row))  # Weights of lower bounds: their combination is the floor.
+        self.hinged = np.zeros(len(q), bool)
+
+    def _count(self, marked: Mask) -> Indices:
+        return np.bincount(self.column[marked], minlength=len(self.q))
+
+    def _largest(self, values: Floats, marked: Mask) -> Floats:
+        largest = np.full(len(self.q), -np.inf)
+        np.maximum.at(largest, self.column[marked], values[marked])
+        return largest
+
+    def eliminable(self) -> Mask:
+        """The variables that a rule removes. No two of them share a piece."""
+        q, count = self.q, self._count
+        lower, uses, equal = count(self.lower), count(self.use), count(self.equal) > 0
+        crowded = np.bincount(self.row)[self.row] > _CROWD
+        rising = ~equal & (q >= 0) & (lower > 0)
+        plain = rising & (count(self.falling | (self.use & crowded)) == 0)
+        fill = (self._largest(self.length, self.lower).clip(0) - 4) * (uses - 2)
+        substituted = (lower == 1) & (equal | plain) & (fill <= 16)
+        paired = (
+            plain & (q == 0) & (count(self.use & ~self.hard) == 0) & (lower * uses <= lower + uses)
+        )
+        self.hinged = self._has_floor(rising & ~substituted & ~paired)
+        self.theta[self.lower & substituted[self.column]] = 1.0
+        going = substituted | paired | self.hinged
+
+        # In each piece, the variable with the fewest appearances goes first.
+        rank = np.where(going, lower + uses + np.arange(len(q)) / len(q), np.inf)[self.column]
+        best = np.full(len(self.pieces.cap), np.inf)
+        np.minimum.at(best, self.row, rank)
+        return going & (count(rank > best[self.row]) == 0)  # type: ignore[no-any-return]
+
+    def _has_floor(self, among: Mask) -> Mask:
+        """Those whose bounds never exceed a constant floor together. Sets their `theta`."""
+        count, column, constant = self._count, self.column, self.lower & self.alone
+        varying = self.lower & ~self.alone
+        own_losses = count(~self.lower & (self.hard | ~self.alone)) == 0
+        among = among & own_losses & (count(varying) <= 2)
+        floor = self._largest(self.root, constant)
+        highest = np.flatnonzero(constant & among[column] & (self.root == floor[column]))
+        self.theta[highest[np.unique(column[highest], return_index=True)[1]]] = 1.0
+
+        two = np.flatnonzero(varying & (among & (count(varying) == 2))[column])
+        first, second = two[np.argsort(column[two], kind="stable")].reshape(-1, 2).T
+        share, opposite = self._opposite(first, second)
+        crossing = share * self.root[first] + (1 - share) * self.root[second]
+        own = column[first]
+        # Of any other two bounds, max(l1, l2) = l1 + max(0, l2 - l1) serves for a linear cost.
+        bare = ~opposite & (count(self.lower | self.use | self.falling)[own] == 2)
+        crosses = opposite & (crossing > floor[own])
+        among[own[~opposite & ~bare]] = False
+        floor[own[crosses]], share[bare], chosen = crossing[crosses], 1.0, crosses | bare
+        self.theta[np.isin(column, own[chosen])] = 0.0
+        self.theta[first[chosen]], self.theta[second[chosen]] = share[chosen], 1 - share[chosen]
+
+        rises_at, falls_to = (
+            -self._largest(-self.root, self.use),
+            self._largest(self.root, self.falling),
+        )
+        priced = np.where(self.q > 0, (count(self.theta != 0) > 0) & (falls_to <= floor), True)
+        return among & priced & (np.maximum(floor, falls_to) <= rises_at)  # type: ignore[no-any-return]
+
+    def _opposite(self, first: Indices, second: Indices) -> tuple[Floats, Mask]:
+        """The share with which share l1 + (1 - share) l2 is constant, and whether there is one."""
+        if not len(first):
+            return np.empty(0), np.empty(0, bool)
+        A = self.pieces.v.widened(len(self.q))
+        probe = 1 + np.random.default_rng(0).random(len(self.q))
+        signed, sizes = (M @ probe for M in (A, abs(A)))
+        (u1, size1), (u2, size2) = (
+            (signed[self.row[k]] / -self.a[k] + own, sizes[self.row[k]] / -self.a[k] - own)
+            for k, own in ((k, probe[self.column[k]]) for k in (first, second))
+        )
+        share = size2 / (size1 + size2)
+        return share, np.abs(share * u1 + (1 - share) * u2) <= 1e-13 * (1 + share * size1)
+
+    def eliminate(self, going: Mask) -> tuple[Pieces, Affine, Elimination]:
+        """The new pieces, what is added to the cost, and the way back."""
+        old, row, column, n = self.pieces, self.row, self.column, len(self.pieces.cap)
+        mine = going[column]
+        bounds, uses = np.flatnonzero(mine & self.lower), np.flatnonzero(mine & self.use)
+        scale = -1 / self.a  # Makes a bound read l - s.
+
+        def by_variable(at: Indices, values: Any) -> Any:
+            return sparse.csr_array(
+                (values, (np.arange(len(at)), column[at])), (len(at), len(going))
+            )
+
+        def by_piece(at: Indices, values: Floats) -> Any:
+            return sparse.csr_array((values, row[at], np.arange(len(at) + 1)), (len(at), n))
+
+        floors = by_variable(bounds, self.theta[bounds]).T @ by_piece(bounds, scale[bounds])
+        pairs = (
+            by_variable(uses, np.ones(len(uses))) @ by_variable(bounds, bounds + 1.0).T
+        ).tocoo()
+        use, bound = uses[pairs.row], bounds[pairs.col]
+        hinge = bounds[(self.hinged & (self.q > 0))[column[bounds]] & (self.theta[bounds] != 1)]
+        kept = np.flatnonzero(np.bincount(row[mine], minlength=n) == 0)
+        combination = sparse.vstack(
+            (
+                sparse.eye_array(n, format="csr")[kept],
+                by_piece(use, np.ones(len(use))) + by_piece(bound, self.a[use] * scale[bound]),
+                by_piece(hinge, scale[hinge]) - floors.tocsr()[column[hinge]],
+            ),
+            format="csr",
+        )
+        like, none = np.append(kept, row[use]), np.zeros(len(hinge))
+        pieces = Pieces(
+            old.v.mapped(combination),
+            np.append(old.cap[like], self.q[column[hinge]]),
+            np.append(old.ridge[like], none),
+            np.append(old.equal[like], none != 0),
+            old.term[np.concatenate((kept, row[bound], row[hinge]))],
+        )
+        fixed = totals(row[bounds], (self.q[column] * self.theta * scale)[bounds], n)
+        deciding = np.flatnonzero(mine & ~self.use)
+        way_back = old.v.take(row[deciding]).times(scale[deciding]), column[deciding]
+        return pieces, old.v.mapped(fixed[None]), Elimination(combination, fixed, *way_back)

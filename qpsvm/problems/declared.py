@@ -1,0 +1,78 @@
+"""A model written in CVXPY, as a `Problem`: what its two routes share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Data
+from qpsvm.errors import UnsupportedError
+from qpsvm.kernels.functions import Kernel
+from qpsvm.modelling.declaration import Assignment, Declaration
+from qpsvm.modelling.expressions import quote
+from qpsvm.problems.base import Problem
+
+
+class Declared(Problem):
+    """What `declare` returns, on either route. `X` and `kernel` are those of its first function."""
+
+    route: str
+    """Either "native" or "conic"."""
+    route_reason = ""
+    """On the conic route, the term that caused it."""
+    redeclare: Callable[[Any, Any], Declared]
+    """`declare` itself."""
+
+    def __init__(self, declaration: Declaration, gram: Any) -> None:
+        self.declaration = declaration
+        self.objective, self.constraints = declaration.objective, list(declaration.constraints)
+        self._parameters = [np.copy(each.value) for each in declaration.parameters]
+        super().__init__(gram)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.declaration.functions[0].kernel
+
+    @property
+    def X(self) -> Data:
+        """All the points at which the model looks at its first function."""
+        return self.declaration.points[self.declaration.functions[0]].X
+
+    def primal(self) -> Any:
+        """The model's own text as a `cvxpy.Problem`, with f(X) = X w + b.
+
+        For a non-linear kernel, X is a factor L with K = L L'.
+        """
+        return self.current().declaration.on_features().problem
+
+    def with_parameters(self, **parameters: Any) -> Any:
+        raise UnsupportedError("A declared model has no settings of its own. Declare it again.")
+
+    def solution_at(self, *_: Any, **__: Any) -> Any:
+        raise UnsupportedError("For a declared model, use solution_from on its primal() or dual().")
+
+    def current(self) -> Declared:
+        """This problem, or a new one if a `cvxpy.Parameter` in it has changed its value."""
+        pairs = zip(self._parameters, self.declaration.parameters, strict=True)
+        if all(np.array_equal(old, each.value) for old, each in pairs):
+            return self
+        return self.redeclare(self.objective, self.constraints)
+
+    def publish(self, assignment: Assignment) -> None:
+        """Give the user's variables their values, as CVXPY would."""
+        for variable in self.declaration.variables:
+            variable.project_and_assign(assignment.variables[variable.id])
+
+    def _title(self) -> str:
+        return "Declared model"
+
+    def _rows(self) -> list[tuple[str, object]]:
+        points = self.declaration.points.items()
+        return [
+            ("objective", quote(self.objective)),
+            *(("subject to", quote(constraint)) for constraint in self.constraints),
+            *((f.name, f"{f!r} at {len(own):,} points") for f, own in points),
+            ("route", f"{self.route}: {self.route_reason}".removesuffix(": ")),
+        ]

@@ -1,0 +1,166 @@
+"""The native route, for a declared model that reduces to the programme."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats
+from qpsvm.modelling.declaration import Assignment, Declaration
+from qpsvm.modelling.dual import derive_dual, multipliers_of
+from qpsvm.modelling.feasibility import check_bounded, check_feasible
+from qpsvm.modelling.reduction import Reduction
+from qpsvm.problems.base import DEFAULT_TOL
+from qpsvm.problems.declared import Declared
+from qpsvm.problems.declared_solution import DeclaredSolution
+from qpsvm.problems.solution import Report, Solution
+from qpsvm.qp.certificate import Certificate, Point, Status, losses
+from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Step
+from qpsvm.solvers import get_solver
+from qpsvm.solvers.base import Solver
+
+
+class Native(Declared):
+    """A declared model that reduces to the programme, and so has every solver."""
+
+    route = "native"
+
+    def __init__(self, declaration: Declaration, reduction: Reduction) -> None:
+        self.reduction = reduction
+        super().__init__(declaration, reduction.programme.gram)
+
+    def reduce(self) -> Programme:
+        return self.reduction.programme
+
+    def dual(self) -> Any:
+        """The derived dual: a `cvxpy.Problem` in terms of K, with one variable for each term.
+
+        `terms` says which is which. Its optimum is the model's, in the same units.
+        """
+        if (current := self.current()) is not self:
+            return current.dual()
+        return derive_dual(self.reduction, multipliers_of(self.reduction))
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """For each variable of `dual()`, by name, the loss or the constraint that it belongs to."""
+        terms = self.reduction.model.terms
+        return {
+            each.variable.name(): terms[each.term].node for each in multipliers_of(self.reduction)
+        }
+
+    def solve(
+        self, solver: str | Solver = "auto", *, tol: float = DEFAULT_TOL, **options: Any
+    ) -> DeclaredSolution:
+        """As `Problem.solve`. A `tol` above the default asks for speed, as an estimator's does:
+        by default the native solvers' answers are then neither polished nor recomputed."""
+        if (current := self.current()) is not self:
+            return current.solve(solver, tol=tol, **options)  # type: ignore[return-value]
+        quick = get_solver(solver).lands_on_bounds and isinstance(tol, float) and tol > DEFAULT_TOL
+        options = {"polish": not quick, "recompute": not quick} | options
+        found = super().solve(solver, tol=tol, **options)
+        return self.solution_of(found.point, found.report, found.trace)
+
+    def solution_of(self, point: Point, report: Report, trace: list[Step]) -> DeclaredSolution:
+        """The programme's answer in the user's terms, and certified against the user's text."""
+        r = self.reduction
+        assignment = r.assignment(point)
+        self.publish(assignment)
+        trace = [replace(step, objective=self._in_units(step.objective)) for step in trace]
+        return DeclaredSolution(
+            self, point, replace(report, unpolished=self._converted(report.unpolished)), trace,
+            assignment=assignment, multipliers=r.multipliers(point),
+            own_certificate=self._certify(point, assignment),
+        )  # fmt: skip
+
+    def check_solvable(self, point: Point | None = None) -> None:
+        r = self.reduction
+        if point is None:
+            self._checked  # noqa: B018
+        elif point.certificate.status is Status.INACCURATE:
+            check_feasible(r, suspicion=np.abs(point.beta))
+
+    @cached_property
+    def _checked(self) -> None:
+        r = self.reduction
+        if not np.isfinite(
+            r.cap
+        ).all():  # With no cap on alpha, a non-convex dual can be unbounded.
+            self.gram.mercer.require("a constraint or a squared loss", "Use a hinge-like loss")
+        check_feasible(r)
+        check_bounded(r)
+
+    def _start(self, start: Solution | Floats) -> Floats:
+        point = getattr(start, "point", None)
+        if point is not None and len(point.beta) == len(self.programme):
+            return self.programme.feasible(point.beta)
+        if not self.reduction.is_plain:
+            raise ValueError("start must be a solution of a model with the same terms and sizes.")
+        return super()._start(start)
+
+    def _in_units(self, value: float) -> float:
+        return self.declaration.sense * (self.reduction.unit * value + self.reduction.constant)
+
+    def _converted(self, own: Certificate, primal: float | None = None) -> Certificate:
+        """The programme's certificate in the user's units."""
+        r = self.reduction
+        outward = self.declaration.sense * 4e-16 * (abs(r.constant) + r.unit * abs(own.dual))
+        primal = (self._in_units(own.primal) if primal is None else primal) + outward
+        dual = self._in_units(own.dual) - outward
+        gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
+        relative = gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual))
+        return replace(
+            own, primal=primal, dual=dual, gap=gap, relative_gap=relative,
+            complementarity=r.unit * own.complementarity,
+        )  # fmt: skip
+
+    def _certify(self, point: Point, assignment: Assignment) -> Certificate:
+        """The certificate, with its primal side from the user's own objective and constraints.
+
+        A wrong reduction would still close its own gap. It shows here as a disagreement.
+        """
+        r, p, own, sense = self.reduction, self.programme, point.certificate, self.declaration.sense
+        found = float(np.asarray(assignment(self.objective.expr)).item())
+        missed = max(
+            (float(v.max(initial=0)) for v in self.declaration.violation(assignment)), default=0.0
+        )
+
+        # The programme's objective at the same point. Its dummies' intercept counts as zero.
+        real, b = slice(len(r.sign)), point.intercepts
+        at_zero = p.group[real] == (p.group[-1] if len(p) > len(r.sign) else -1)
+        v = point.shortfall[real] + r.sign * at_zero * b[p.group[real]]
+        excess, soft = np.maximum(v[r.hard], 0.0), ~r.hard
+        parts = (
+            point.squared_norm / 2,
+            float(p.total @ b) + (0.0 if point.z is None else float(r.q @ point.z)),
+            float(losses(r.cap[soft], r.ridge[soft], v[soft]).sum()),
+        )
+        rounding = point.objective - own.dual if own.dual < point.objective else 0.0
+        size = r.unit * sum(map(abs, parts)) + abs(r.constant)
+        slack = 1e-7 * size + r.unit * 8 * rounding
+        if not self.reduction.is_plain:  # The programme's sums may be float32 estimates.
+            slack += r.unit * abs(point.sums.drift) * 4 + 1e-3 * own.tol * size
+        allowed = 2 * float((excess * r.size[r.hard]).max(initial=0)) + 1e-3 * own.tol + 1e-9
+        agrees = abs(found - self._in_units(sum(parts))) <= slack and missed <= allowed
+
+        # A constraint that is missed by at most tol is charged at twice the largest multiplier.
+        price = 2 * float(np.abs(point.beta[real][r.hard]).max(initial=0))
+        charge = math.inf if excess.max(initial=0) > 2 * own.tol else price * float(excess.sum())
+        estimated = point.sums.drift + point.doubt if r.is_plain else 0.0
+        primal = (
+            found
+            + sense * r.unit * (charge + estimated + point.sums.rounding)
+            + sense * 1e-15 * size
+        )
+        converted = replace(self._converted(own, primal), primal_feasibility=missed)
+        if agrees:
+            return converted
+        disagreement = max(
+            missed, abs(found - self._in_units(sum(parts))) / (size or 1.0), 2 * own.tol
+        )
+        return replace(converted, status=Status.INACCURATE, kkt_violation=disagreement)
