@@ -36,6 +36,16 @@ def gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None
 
 
 @compiled
+def add_scaled(K: Floats, a: Floats, b: Floats, o: Floats, r: Floats, out: Floats) -> None:
+    """out[i, j] += a[i] K[i, j] b[j], where o[i] == r[j]."""
+    for i in range(len(a)):
+        source, target, factor, own = K[i], out[i], a[i], o[i]
+        for j in range(len(b)):
+            if r[j] == own:
+                target[j] += factor * source[j] * b[j]
+
+
+@compiled
 def _gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
     for i in range(len(rows)):
         if rows[i] >= 0:

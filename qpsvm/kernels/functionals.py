@@ -17,12 +17,15 @@ import numpy as np
 from scipy import sparse
 
 from qpsvm.arrays import Floats, Indices, Precision
+from qpsvm.backend.matrices import add_scaled
+from qpsvm.backend.sparse_rows import SparseRows
 from qpsvm.errors import TooLargeError
 from qpsvm.kernels.evaluators import Evaluator
 from qpsvm.kernels.functions import Linear
 from qpsvm.kernels.gram import Gram
 
 MAX_AVERAGE_VALUES = 250_000_000
+_SHORT = 2  # Entries in a row of A.
 _DIAGONAL_ROWS = 128
 _MOST_POINTS = 2048  # On one side of a block of K.
 
@@ -57,105 +60,136 @@ def functional_gram(blocks: list[Block], D: Any = None) -> Gram:
 
 class _Functionals(Evaluator):
     def __init__(self, blocks: list[Block], D: Any) -> None:
-        self.blocks, self.D, self.size = blocks, D, blocks[0].A.shape[0]
+        self.shares, self.D, self.size = [_Share(b) for b in blocks], D, blocks[0].A.shape[0]
         self.seconds_per_value = sum(b.gram.seconds_per_value for b in blocks)
-        if D is not None:
-            if (values := self.size * D.shape[1]) > MAX_AVERAGE_VALUES:
-                raise TooLargeError(
-                    f"The model has {D.shape[1]:,} long combinations of a function's values, which "
-                    f"need {values:,} kernel sums (limit {MAX_AVERAGE_VALUES:,})."
-                )
-            self.G = np.zeros(D.shape)
-            for block in blocks:
-                every = np.arange(len(block.gram))
-                for j in np.flatnonzero(np.diff(block.V.indptr)):
-                    sums = _sums(block, every, block.V[[j]].toarray()[0], np.float64)
-                    self.G[:, j] += block.A @ sums + D @ (block.V @ sums) / 2
+        if D is None:
+            return
+        if (values := self.size * D.shape[1]) > MAX_AVERAGE_VALUES:
+            raise TooLargeError(
+                f"The model has {D.shape[1]:,} long combinations of a function's values, which "
+                f"need {values:,} kernel sums (limit {MAX_AVERAGE_VALUES:,})."
+            )
+        self.G, self.on_long = np.zeros(D.shape), SparseRows(D)
+        self.is_long = np.diff(D.indptr) > 0
+        for share, (gram, A, _, _, V) in zip(self.shares, blocks, strict=True):
+            for j in np.flatnonzero(np.diff(V.indptr)):
+                sums = share.sums(np.arange(len(gram)), V[[j]].toarray()[0], np.float64)
+                self.G[:, j] += A @ sums + D @ (V @ sums) / 2
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
-        found = np.zeros((len(rows), len(weights)))
-        for total, own in zip(found.T, weights, strict=True):
-            u = np.bincount(columns, own, self.size).astype(float)
-            for block in self.blocks:
-                A = block.A[rows]
-                needed = np.bincount(A.indices // block.outputs).nonzero()[0]
-                total += A @ _sums(block, needed, u @ block.A, precision)
+        found = np.zeros((len(weights), len(rows)))
+        for total, own in zip(found, weights, strict=True):
+            for share in self.shares:
+                total += share.product(rows, columns, own, precision)
             if self.D is not None:
-                total += (self.G @ (u @ self.D) + self.D @ (u @ self.G))[rows]
-        return found
+                total += self.on_long.times(rows, own @ self.G[columns])
+                if (long := self.on_long.weighed(columns, own)).any():
+                    total += np.einsum("ij,j->i", self.G, long)[rows]
+        return found.T
 
     def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
-        for number, block in enumerate(self.blocks):
-            part = _block(block, block.A[rows], block.A[columns], out.dtype.type)
-            out[:] = out + part if number else part
+        out[:] = 0.0
+        for share in self.shares:
+            share.add_block(rows, columns, out)
         if self.D is not None:
             for own, others, view in (rows, columns, out), (columns, rows, out.T):
-                D = self.D[own]
-                if len(at := np.flatnonzero(np.diff(D.indptr))):
-                    view[at] += D[at] @ self.G[others].T
+                if len(at := np.flatnonzero(self.is_long[own])):
+                    view[at] += self.D[own[at]] @ self.G[others].T
 
     @functools.cached_property
     def diagonal(self) -> Floats:
-        diagonal = np.zeros(self.size)
-        for block in self.blocks:
-            A, points = block.A, np.repeat(block.gram.diagonal(), block.outputs)
-            own = block.scale * (A.power(2) @ points)
-            several = np.flatnonzero(np.diff(A.indptr) > 1)
-            for first in range(0, len(several), _DIAGONAL_ROWS):
-                at = several[first : first + _DIAGONAL_ROWS]
-                own[at] = _block(block, part := A[at], part, np.float64).diagonal()
-            diagonal += own
+        diagonal = sum(share.diagonal() for share in self.shares)
         if self.D is not None:
             diagonal += 2 * self.D.multiply(self.G).sum(axis=1)
-        return np.maximum(diagonal, 0.0)
+        return np.asarray(np.maximum(diagonal, 0.0))
 
     def rounding(self, precision: Precision) -> Floats:
         errors = np.zeros(self.size)
-        for gram, A, k, scale, V in self.blocks:
+        for gram, A, k, scale, V in (share.block for share in self.shares):
             each = np.repeat(gram.rounding(precision), k)
             if not np.isfinite(each).all():
                 return np.full(self.size, np.inf)
             reach = max(1.0, abs(A).sum(axis=1).max())
             errors += scale * reach * (abs(A) @ each)
-            if (
-                self.D is not None
-            ):  # Their sums are in float64, but a block may hold them in float32.
+            if self.D is not None:
                 exact = np.repeat(gram.rounding(np.float64), k)
                 errors += scale * reach * (abs(self.D) @ (abs(V) @ exact))
-        if self.D is not None:
+        if self.D is not None:  # Their sums are in float64, but a block may hold them in float32.
             errors += np.finfo(precision).eps * (abs(self.D) @ np.abs(self.G).mean(axis=0))
         return errors
 
 
-def _sums(block: Block, points: Indices, weights: Floats, precision: Precision) -> Floats:
-    """K @ weights at these points, and zero at the others, in the order of the block's columns."""
-    weights = weights.reshape(-1, block.outputs)
-    support, sums = np.flatnonzero(weights.any(axis=1)), np.zeros(weights.shape)
-    if len(support) and len(points):
-        sums[points] = block.gram.products(points, support, weights[support].T, precision)
-    return block.scale * sums.ravel()
+class _Share:
+    """One block's A K A'."""
+
+    def __init__(self, block: Block) -> None:
+        self.block, A, k = block, block.A, block.outputs
+        self.rows, self.lengths = SparseRows(A), np.diff(A.indptr)
+        parts = np.ones(A.nnz), A.indices // k, A.indptr
+        self.points = SparseRows(sparse.csr_array(parts, shape=(A.shape[0], len(block.gram))))
+        self.entries = []
+        """Each row's first entry, then its second: the point, the coefficient and the output."""
+        for place in range(min(_SHORT, self.lengths.max(initial=0))):
+            has = self.lengths > place
+            at = np.where(has, A.indptr[:-1] + place, 0)
+            columns = A.indices[at].astype(np.intp)
+            self.entries.append((columns // k, A.data[at] * has, columns % k))
+
+    def sums(self, points: Indices, weights: Floats, precision: Precision) -> Floats:
+        """K @ weights at these points, and zero at the others, in the order of A's columns."""
+        gram, _, k, scale, _ = self.block
+        weights = weights.reshape(-1, k)
+        used = weights.ravel() != 0 if k == 1 else weights.any(axis=1)
+        support, sums = np.flatnonzero(used), np.zeros(weights.shape)
+        if len(support) and len(points):
+            sums[points] = gram.products(points, support, scale * weights[support].T, precision)
+        return sums.ravel()
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
+    ) -> Floats:
+        needed = np.flatnonzero(self.points.weighed(rows, np.ones(len(rows))) > 0)
+        sums = self.sums(needed, self.rows.weighed(columns, weights), precision)
+        return self.rows.times(rows, sums)
+
+    def add_block(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        """Short rows take a block of K for each pair of entries, which needs no gathering."""
+        (gram, A, _, scale, _), kind = self.block, out.dtype.type
+        left, right = (int(self.lengths[side].max(initial=0)) for side in (rows, columns))
+        if max(left, right) > _SHORT:
+            out += _sandwich(self.block, A[rows], A[columns], kind)
+            return
+        for p, a, o in self.entries[:left]:
+            for q, b, r in self.entries[:right]:
+                factors = scale * a[rows], b[columns], o[rows], r[columns]
+                K = gram.block(p[rows], q[columns], kind)
+                add_scaled(K, *(each.astype(kind) for each in factors), out)  # type: ignore[call-arg]
+
+    def diagonal(self) -> Floats:
+        gram, A, k, scale, _ = self.block
+        diagonal = scale * (A.power(2) @ np.repeat(gram.diagonal(), k))
+        pairs, longer = np.flatnonzero(self.lengths == 2), np.flatnonzero(self.lengths > 2)
+        for first in range(0, len(pairs), _DIAGONAL_ROWS):
+            at = pairs[first : first + _DIAGONAL_ROWS]
+            (p, a, o), (q, b, r) = ((each[at] for each in entry) for entry in self.entries)
+            diagonal[at] += 2 * scale * a * b * (o == r) * gram.block(p, q).diagonal()
+        for first in range(0, len(longer), _DIAGONAL_ROWS):
+            part = A[at := longer[first : first + _DIAGONAL_ROWS]]
+            diagonal[at] = _sandwich(self.block, part, part, np.float64).diagonal()
+        return np.asarray(diagonal)
 
 
-def _block(block: Block, left: Any, right: Any, precision: Precision) -> Floats:
+def _sandwich(block: Block, left: Any, right: Any, precision: Precision) -> Floats:
     """left K right', for some rows of the block's A."""
     gram, k = block.gram, block.outputs
-    if max(np.diff(side.indptr).max(initial=0) for side in (left, right)) <= 1:
-        (p, a, o), (q, b, r) = (_single_entries(side, k) for side in (left, right))
-        values = gram.block(p, q, precision)
-        for factors, view in (a * block.scale, values), (b, values.T):
-            if len(at := np.flatnonzero(factors != 1)) > len(factors) // 8:
-                view *= factors[:, None].astype(precision)
-            else:
-                view[at] *= factors[at, None]
-        return values if k == 1 else values * (o[:, None] == r)
     if max(left.nnz, right.nnz) > _MOST_POINTS and max(left.shape[0], right.shape[0]) > 1:
         if left.shape[0] < right.shape[0]:
-            return _block(block, right, left, precision).T
+            return _sandwich(block, right, left, precision).T
         half = left.shape[0] // 2
         return np.vstack(
-            [_block(block, rows, right, precision) for rows in (left[:half], left[half:])]
+            [_sandwich(block, rows, right, precision) for rows in (left[:half], left[half:])]
         )
     (p, A), (q, B) = (_on_own_points(side, k, precision) for side in (left, right))
     K = gram.block(q, p, precision)
@@ -164,14 +198,6 @@ def _block(block: Block, left: Any, right: Any, precision: Precision) -> Floats:
         operator.iadd, (a @ np.ascontiguousarray((b @ K).T) for a, b in parts)
     )
     return np.asarray(values if block.scale == 1 else values * precision(block.scale))
-
-
-def _single_entries(A: Any, k: int) -> tuple[Indices, Floats, Indices]:
-    """Each row's point, coefficient and output. An empty row has the coefficient zero."""
-    filled, columns = np.diff(A.indptr) > 0, np.zeros(A.shape[0], np.intp)
-    coefficients = np.zeros(A.shape[0])
-    columns[filled], coefficients[filled] = A.indices, A.data
-    return columns // k, coefficients, columns % k
 
 
 def _on_own_points(A: Any, k: int, precision: Precision) -> tuple[Indices, Any]:

@@ -47,7 +47,7 @@ def presolve(
 ) -> tuple[Pieces, Affine, list[Elimination]]:
     """The pieces and the cost without as many of the `candidates` as can go, and the way back."""
     rounds: list[Elimination] = []
-    while len(rounds) < _ROUNDS:
+    while len(rounds) < _ROUNDS and candidates[pieces.v.matrix.indices].any():
         q = cost.widened(len(candidates)).toarray()[0]
         entries = _Entries(pieces, candidates, q)
         if not (going := entries.eliminable()).any():

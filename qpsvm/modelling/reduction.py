@@ -182,7 +182,10 @@ class Reduction:
     def assignment(self, point: Point) -> Assignment:
         """The user's unknowns at the programme's answer."""
         model, p, x = self.model, self.programme, np.zeros(self.model.width)
-        weights = self.on_values(self.A.T @ point.beta[: len(self.sign)])
+        # A solver of the primal has its own w: explicit for a linear programme, else like beta.
+        explicit, beta = (point.w, point.beta) if p.gram.is_linear else (None, point.w)
+        beta = (point.beta if beta is None else beta)[: len(self.sign)]
+        weights, known = self.on_values(self.A.T @ beta), self._known_values(point)
         fits, used, b = {}, 0, point.intercepts
         for f, columns in model.functions.items():
             points, scale = self.declaration.points[f], self.unit / model.penalties[f]
@@ -190,16 +193,17 @@ class Reduction:
             if f.is_linear:
                 features = p.gram.features if self.is_plain else self.gram_of(f).features
                 w, size = own @ features, f.outputs * features.shape[1]
-                if point.w is not None:
-                    w, used = scale**0.5 * point.w[used : used + size].reshape(w.shape), used + size
-                values, norm = points.X @ w.T, float(np.square(w).sum())
+                if explicit is not None:
+                    w = scale**0.5 * explicit[used : used + size].reshape(w.shape)
+                values, norm, used = points.X @ w.T, float(np.square(w).sum()), used + size
                 x[columns[n:]] = w.T[: len(columns) - n]
-            elif self.is_plain and len(p.distinct_rows(slice(None))[0]) == n:
-                values, norm = np.empty((n, 1)), point.squared_norm
-                values[p.row, 0] = point.values
             else:
-                values = points.expansion(own)(points.X)
-                norm = float((own.T * values).sum())
+                values, support = known[columns], np.flatnonzero(own.any(axis=0))
+                missing = np.flatnonzero(np.isnan(values).any(axis=1))
+                values[missing] = 0.0
+                if len(missing) and len(support):
+                    values[missing] = points.gram.products(missing, support, own[:, support])
+                norm = point.squared_norm if self.is_plain else float((own.T * values).sum())
             fits[f], x[columns[:n]] = Fit(own[:, :n], w, norm, values), values
             if p.gram.origin is not None and w is not None:
                 b = b - float(w[0] @ p.gram.origin)
@@ -213,6 +217,14 @@ class Reduction:
             elimination.restore(x)
         variables: dict[int, Floats] = {key: x[columns] for key, columns in model.variables.items()}
         return Assignment(self.declaration, fits, variables)
+
+    def _known_values(self, point: Point) -> Floats:
+        """The functions' values that some piece looks at alone, and NaN for the others."""
+        A, known = self.A, np.full(self.A.shape[1], np.nan)
+        alone = np.flatnonzero(np.diff(A.indptr) == 1)
+        for at in alone, alone[point.beta[alone] != 0]:  # These are the best verified.
+            known[A.indices[A.indptr[at]]] = point.values[at] / A.data[A.indptr[at]]
+        return known
 
     def multipliers(self, point: Point) -> dict[int, Floats]:
         """Each of the user's constraints' multiplier, by its id, in CVXPY's sign and shape."""

@@ -62,7 +62,7 @@ class Native(Declared):
         if (current := self.current()) is not self:
             return current.solve(solver, tol=tol, **options)  # type: ignore[return-value]
         quick = get_solver(solver).lands_on_bounds and isinstance(tol, float) and tol > DEFAULT_TOL
-        options = {"polish": not quick, "recompute": not quick} | options
+        options = {"polish": not quick, "recompute": not (quick and self.reduction.is_plain)} | options
         found = super().solve(solver, tol=tol, **options)
         return self.solution_of(found.point, found.report, found.trace)
 
@@ -143,20 +143,17 @@ class Native(Declared):
         rounding = point.objective - own.dual if own.dual < point.objective else 0.0
         size = r.unit * sum(map(abs, parts)) + abs(r.constant)
         slack = 1e-7 * size + r.unit * 8 * rounding
-        if not self.reduction.is_plain:  # The programme's sums may be float32 estimates.
-            slack += r.unit * abs(point.sums.drift) * 4 + 1e-3 * own.tol * size
+        if point.sums.errors is not None:  # Some of the programme's sums are float32 estimates.
+            slack += r.unit * 2 * (float(np.abs(point.beta) @ point.sums.errors) + point.doubt)
         allowed = 2 * float((excess * r.size[r.hard]).max(initial=0)) + 1e-3 * own.tol + 1e-9
         agrees = abs(found - self._in_units(sum(parts))) <= slack and missed <= allowed
 
         # A constraint that is missed by at most tol is charged at twice the largest multiplier.
         price = 2 * float(np.abs(point.beta[real][r.hard]).max(initial=0))
         charge = math.inf if excess.max(initial=0) > 2 * own.tol else price * float(excess.sum())
-        estimated = point.sums.drift + point.doubt if r.is_plain else 0.0
-        primal = (
-            found
-            + sense * r.unit * (charge + estimated + point.sums.rounding)
-            + sense * 1e-15 * size
-        )
+        widening = charge + point.sums.drift + point.doubt + point.sums.rounding
+        worse = max(sense * found, sense * self._in_units(sum(parts)))
+        primal = sense * (worse + r.unit * widening + 1e-15 * size)
         converted = replace(self._converted(own, primal), primal_feasibility=missed)
         if agrees:
             return converted

@@ -69,11 +69,13 @@ class Shrinking:
     def _promising(self) -> Mask:
         """The free constraints, those that violate optimality for this b, and the next nearest."""
         iterate, free = self.iterate, self.iterate.free()
+        if (spare := 3 * np.count_nonzero(free)) >= len(free):
+            return np.ones(len(free), bool)
         b = iterate.levels.copy()
         for g in np.unique(iterate.group[free]):  # Outliers make the extremes a poor guide.
             b[g] = np.median(iterate.residual[free & (iterate.group == g)])
         excess = iterate.residual - b[iterate.group]
         violation = np.where(free, np.inf, np.where(iterate.beta < iterate.upper, excess, -excess))
-        wanted = 1.3 * np.count_nonzero(violation >= 0) + 3 * np.count_nonzero(free)
+        wanted = 1.3 * np.count_nonzero(violation >= 0) + spare
         least = max(0, len(violation) - 1 - int(wanted))
         return np.asarray(violation >= np.partition(violation, least)[least])
