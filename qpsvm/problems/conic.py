@@ -1,9 +1,36 @@
 """The conic route, for a declared model that is convex but not piecewise linear-quadratic."""
 
-from qpsvm.errors import UnsupportedError
-from qpsvm.modelling.declaration import Declaration
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.errors import (
+    InfeasibleError,
+    SolverError,
+    TooLargeError,
+    UnboundedError,
+    UnsupportedError,
+)
+from qpsvm.modelling.conic_certificate import certify
+from qpsvm.modelling.declaration import Declaration, Explicit
+from qpsvm.modelling.standard_form import Pair, StandardForm
+from qpsvm.problems.base import DEFAULT_TOL
+from qpsvm.problems.checks import positive
 from qpsvm.problems.declared import Declared
+from qpsvm.problems.declared_solution import DeclaredSolution
+from qpsvm.problems.solution import Report
+from qpsvm.qp.certificate import Point, Status
 from qpsvm.qp.programme import Programme
+from qpsvm.qp.run import Request, Stop
+from qpsvm.solvers import conic, get_solver
+from qpsvm.solvers.base import Solver
+from qpsvm.solvers.cvxpy_route import Cvxpy
 
 
 class Conic(Declared):
@@ -15,5 +42,179 @@ class Conic(Declared):
         self.route_reason = reason
         super().__init__(declaration, declaration.points[declaration.functions[0]].gram)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_explicit", "_form")}
+
     def reduce(self) -> Programme:
         raise UnsupportedError(f"This model is no quadratic programme: {self.route_reason}.")
+
+    def on_features(self) -> Explicit:
+        try:
+            return super().on_features()
+        except TooLargeError as error:
+            raise TooLargeError(
+                f"{str(error).partition('. ')[0]}. This model needs the conic route: "
+                f"{self.route_reason}. Use fewer rows, or a piecewise linear-quadratic model."
+            ) from None
+
+    def dual(self) -> Any:
+        """The derived conic dual, as a `cvxpy.Problem`. Its optimum is the model's.
+
+        With the model in standard form, min x'P x / 2 + c'x + d subject to b - A x in K, it is
+
+            max  d - b'y - u'P u / 2   s.t.  c + A'y + P u = 0,   y in the dual cone of K.
+
+        The parts of y are named after their cones, such as `inequality` and `exponential`.
+        """
+        if (current := self.current()) is not self:
+            return current.dual()
+        return self._form.dual()
+
+    def solve(
+        self,
+        solver: str | Solver = "auto",
+        *,
+        form: str | None = None,
+        tol: float = DEFAULT_TOL,
+        polish: bool = True,
+        start: Any = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        callback: Any = None,
+        trace: bool = False,
+        cache_size: float = 1000,
+        shrinking: bool = True,
+        recompute: bool = True,
+    ) -> DeclaredSolution:
+        """As `Problem.solve`, with one of CVXPY's solvers. "auto" is Clarabel.
+
+        `tol` bounds the relative gap and the residuals. Nothing is polished, cached or shrunk, and
+        the certificate is always recomputed.
+        """
+        if (current := self.current()) is not self:
+            given = {k: v for k, v in locals().items() if k not in ("self", "current")}
+            return current.solve(**given)  # type: ignore[return-value]
+        started, chosen = time.perf_counter(), get_solver(solver)
+        sides = ["primal", "dual"] if form is None else [form]
+        refused = {"start": start, "callback": callback, "trace": trace or None}
+        if name := next((name for name, given in refused.items() if given is not None), None):
+            raise UnsupportedError(f"No solver can obey {name} here. {self._why}")
+        if not isinstance(chosen := conic.CLARABEL if chosen.name == "auto" else chosen, Cvxpy):
+            raise UnsupportedError(
+                f"Solver {chosen.name!r} cannot take this model. {self._why} Use solver 'auto'."
+            )
+        chosen.check_request(sides[0], {"max_iter": max_iter, "time_limit": time_limit})
+        request = Request(
+            positive(tol, "tol"),
+            max_iter=None if max_iter is None else math.ceil(positive(max_iter, "max_iter")),
+            deadline=started + (math.inf if time_limit is None else positive(time_limit, "time_limit")),
+            cache_size=positive(cache_size, "cache_size"),
+        )  # fmt: skip
+        chosen.check_tol(request.tol)
+        try:
+            best = self._best(chosen, request, sides, started)
+        except UnsupportedError:
+            cones = " and ".join(
+                sorted({k.name for k in self._form.cones} - {"equality", "inequality"})
+            )
+            if not cones:
+                raise
+            raise UnsupportedError(
+                f"Solver {chosen.name!r} cannot take this model, which has {cones.replace('_', '-')} "
+                f"cones. {self._why} Use solver 'auto'."
+            ) from None
+        except SolverError:
+            self._diagnose(request)
+            raise
+        if best.status is Status.INACCURATE and not best.report.cut_short:
+            self._diagnose(request)
+        self.publish(best.assignment)
+        outcome = "skipped: the conic route has none" if polish else "off"
+        return replace(best, report=replace(best.report, polish=outcome))
+
+    def check_solvable(self, point: Point | None = None) -> None:
+        """Raise if it is too large, infeasible or unbounded. That can take as long as solving."""
+        if (current := self.current()) is not self:
+            return current.check_solvable()
+        return self._diagnose(Request())
+
+    @property
+    def _why(self) -> str:
+        return f"The model takes the conic route: {self.route_reason}."
+
+    @cached_property
+    def _explicit(self) -> Explicit:
+        return self.on_features()
+
+    @cached_property
+    def _form(self) -> StandardForm:
+        return StandardForm(self._explicit.problem.objective, self._explicit.problem.constraints)
+
+    def _best(
+        self, solver: Cvxpy, request: Request, sides: list[str], started: float
+    ) -> DeclaredSolution:
+        """The first answer that is certified, or else the nearest to that."""
+        found, iterations, solving, certifying = [], 0, 0.0, 0.0
+        for run in conic.runs(solver, self._form, request, sides):
+            solved = time.perf_counter()
+            solution = self._solution(run.found, request.tol, solver.name, run.form)
+            found.append(replace(solution, report=replace(solution.report, stop=run.stop)))
+            now = time.perf_counter()
+            iterations, solving = iterations + run.iterations, solving + run.seconds
+            certifying += now - solved
+            limited = run.stop is Stop.ITERATIONS and request.max_iter is not None
+            cut_short = limited or run.stop is Stop.TIME
+            if solution.status is Status.OPTIMAL or run.stop is Stop.ITERATIONS:
+                break
+            if cut_short := now >= request.deadline:
+                break
+        best = min(found, key=lambda each: each.certificate.kkt_violation)
+        report = replace(
+            best.report, iterations=iterations, cut_short=cut_short, solve_seconds=solving,
+            build_seconds=time.perf_counter() - started - solving - certifying,
+            certify_seconds=certifying,
+        )  # fmt: skip
+        return replace(best, report=report)
+
+    def _solution(self, pair: Pair, tol: float, solver: str, side: str) -> DeclaredSolution:
+        """A pair of the standard form in the user's terms, certified against the user's text."""
+        form, explicit = self._form, self._explicit
+        found = form.unpack(Pair(pair.x, form.into_dual_cone(pair.y)))
+        values = dict(found.primal_vars)
+        for variable in explicit.problem.variables():
+            values[variable.id] = variable.project(values[variable.id])
+        assignment = explicit.assignment(values)
+        multipliers = [_shaped(c, found.dual_vars.get(c.id)) for c in explicit.problem.constraints]
+        certificate = certify(self, assignment, multipliers, form, pair, tol, self.mercer)
+        return DeclaredSolution(
+            self, None, Report(solver, side, certificate),  # type: ignore[arg-type]
+            assignment=assignment, own_certificate=certificate,
+            multipliers={c.id: m for c, m in zip(self.constraints, multipliers, strict=True)},
+        )  # fmt: skip
+
+    def _diagnose(self, request: Request) -> None:
+        """Raise if Clarabel finds a contradiction among the constraints, or an endless descent."""
+        form, problem = self._form, self._explicit.problem
+        names = [*map(self.declaration.describe, self.constraints), "the objective's domain"]
+        groups = [*([c] for c in problem.constraints), problem.objective.expr.domain]
+        values = [(variable, variable.value) for variable in self.declaration.variables]
+        at_fault = conic.contradiction(groups, request)
+        for variable, value in values:
+            variable.save_value(value)
+        if at_fault:
+            raise InfeasibleError.of([names[k] for k in at_fault]) from None
+        if (direction := conic.ray(form, request)) is not None:
+            moves = form.unpack(Pair(direction, 0 * form.b)).primal_vars
+            sizes = {v.name(): float(abs(moves[v.id]).max()) for v in problem.variables()}
+            least = 1e-3 * max(sizes.values())
+            raise UnboundedError.of([name for name in sizes if sizes[name] > least]) from None
+
+
+def _shaped(constraint: Any, value: Any) -> Any:
+    """A multiplier as CVXPY's `dual_value` has it. A cone with several arguments has a list."""
+    if value is None:
+        return np.zeros(constraint.shape)
+    if len(constraint.dual_variables) == 1:
+        return np.reshape(value, constraint.dual_variables[0].shape, order="F")
+    constraint.save_dual_value(value)
+    return constraint.dual_value

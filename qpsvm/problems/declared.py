@@ -10,7 +10,7 @@ import numpy as np
 from qpsvm.arrays import Data
 from qpsvm.errors import UnsupportedError
 from qpsvm.kernels.functions import Kernel
-from qpsvm.modelling.declaration import Assignment, Declaration
+from qpsvm.modelling.declaration import Assignment, Declaration, Explicit
 from qpsvm.modelling.expressions import quote
 from qpsvm.problems.base import Problem
 
@@ -45,7 +45,17 @@ class Declared(Problem):
 
         For a non-linear kernel, X is a factor L with K = L L'.
         """
-        return self.current().declaration.on_features().problem
+        return self.current().on_features().problem
+
+    def on_features(self) -> Explicit:
+        """`primal()`, with what maps its variables back to the model."""
+        return self.declaration.on_features()
+
+    @property
+    def mercer(self) -> str:
+        """The weakest of the reasons why its kernel matrices are positive semidefinite."""
+        reasons = {points.gram.mercer.evidence for points in self.declaration.points.values()}
+        return next(r for r in ("no", "unchecked", "vouched", "matrix", "theory") if r in reasons)
 
     def with_parameters(self, **parameters: Any) -> Any:
         raise UnsupportedError("A declared model has no settings of its own. Declare it again.")

@@ -30,6 +30,13 @@ class DeclaredSolution(Solution):
     multipliers: dict[int, Any] = field(kw_only=True)
     """By the constraint's id."""
     own_certificate: Certificate = field(kw_only=True)
+    own_objective: float | None = field(default=None, kw_only=True)
+    """Evaluated at once unless it is given, since a `cvxpy.Parameter` may change later."""
+
+    def __post_init__(self) -> None:
+        if self.own_objective is None:
+            with np.errstate(all="ignore"):
+                object.__setattr__(self, "own_objective", self.value(self.problem.objective))
 
     @property
     def certificate(self) -> Certificate:
@@ -39,7 +46,7 @@ class DeclaredSolution(Solution):
     @property
     def objective(self) -> float:
         """The user's objective at this answer, constants included."""
-        return float(self.value(self.problem.objective))
+        return float(np.asarray(self.own_objective).item())
 
     @property
     def route(self) -> str:
@@ -82,6 +89,10 @@ class DeclaredSolution(Solution):
     def _fit(self) -> Fit:
         return self.assignment.fits[self.function]
 
+    @property
+    def _is_only_w(self) -> bool:
+        return self.point is None and self._fit.w is not None
+
     def _by_output(self, values: Floats) -> Any:
         """From shape (outputs, n) to that of f(X)."""
         return values.T.reshape(-1, *self.function.shape)
@@ -89,6 +100,10 @@ class DeclaredSolution(Solution):
     @property
     def beta(self) -> Floats:
         """Each point's weight in f, in the shape of f(X). Several sets of points are stacked."""
+        if self._is_only_w:
+            raise AttributeError(
+                "This linear model was solved for w, and its points have no weights."
+            )
         return np.asarray(self._by_output(self._fit.weights))
 
     @property
@@ -133,6 +148,9 @@ class DeclaredSolution(Solution):
 
     def _title(self) -> str:
         return "Solution"
+
+    def _support_rows(self) -> list[tuple[str, object]]:
+        return [] if self._is_only_w else super()._support_rows()
 
     def _rows(self) -> list[tuple[str, object]]:
         status, *rest = super()._rows()

@@ -155,6 +155,9 @@ class Solution(Tabular):
     def _title(self) -> str:
         return f"{type(self.problem).__name__} solution"
 
+    def _support_rows(self) -> list[tuple[str, object]]:
+        return [("support vectors", f"{len(self.support)} of {len(self.beta)}")]
+
     def _rows(self) -> list[tuple[str, object]]:
         report, certificate = self.report, self.certificate
         return [
@@ -163,7 +166,7 @@ class Solution(Tabular):
             ("objective", self.objective),
             ("relative gap", f"{certificate.relative_gap:.1e}"),
             ("KKT violation", f"{certificate.kkt_violation:.1e}"),
-            ("support vectors", f"{len(self.support)} of {len(self.beta)}"),
+            *self._support_rows(),
             ("intercept", self.intercept),
             ("margin", self.margin),
         ]

@@ -9,9 +9,9 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -81,6 +81,17 @@ _DIALECTS = {
 _STOPS = {cp.OPTIMAL: Stop.CONVERGED, cp.USER_LIMIT: Stop.ITERATIONS}
 
 
+class Run(NamedTuple):
+    """One answer of a solver, not yet certified."""
+
+    found: Any
+    form: str
+    stop: Stop
+    iterations: int
+    seconds: float
+    """Inside the solver, failed attempts included."""
+
+
 @functools.cache
 def _turn(process: int) -> threading.Lock:
     """OSQP, ECOS and SCS each save the Ctrl-C handler in one global, so solves take turns."""
@@ -122,44 +133,73 @@ class Cvxpy(Solver):
 
     def solve(self, programme: Programme, request: Request) -> Answer:
         started, gram = time.perf_counter(), programme.gram
-        if request.tol < _USUAL_TOL and not (self._dialect.tolerances or self.options):
-            raise UnsupportedError(
-                f"Solver {self.name!r} cannot obey tol: qpsvm does not know its options. Leave tol "
-                f"out, or pass qpsvm.Cvxpy({self.name!r}, options) with its own tolerances."
-            )
+        self.check_tol(request.tol)
         forms.check_declarable(gram)
         # A purely conic solver needs a factor, and CVXPY's own can lose a rank.
         factored = request.form == "primal" or gram.is_linear or self.name == "ecos"
         matrix = forms.factor(gram) if factored else forms.kernel_matrix(gram)
+        size = float(np.abs(programme.target).max()) or 1.0
 
-        # Solvers misjudge badly scaled programmes as infeasible. Then try other units. They
-        # also throw away a good point that falls short of tight tolerances. Then ask for less.
-        size, failure = float(np.abs(programme.target).max()) or 1.0, ""
-        in_solver = 0.0
-        for unit, slack in itertools.product(_units(programme, request.form, size), (1, 1e3)):
-            if failure and time.perf_counter() >= request.deadline:
+        def declare(unit: float) -> Any:
+            return _declare(programme, request.form, matrix, factored, unit, size)
+
+        def read(problem: Any, unit: float) -> tuple[Floats, Floats | None, Floats | None] | None:
+            alpha, w, _ = read_variables(problem)
+            if alpha is None or not np.isfinite(alpha).all():
+                return None
+            return (
+                programme.sign * alpha * unit,
+                w * math.sqrt(unit * size) if w is not None and gram.is_linear else None,
+                None if programme.coupling is None else size * _coupled(problem),
+            )
+
+        run = next(self.runs(request, _units(programme, request.form, size), declare, read))
+        (beta, w, z), building = run.found, time.perf_counter() - started - run.seconds
+        return Answer(beta, run.stop, run.iterations, w, build_seconds=building, z=z)
+
+    def check_tol(self, tol: float) -> None:
+        """Refuse a tolerance that would not reach the solver."""
+        if tol < _USUAL_TOL and not (self._dialect.tolerances or self.options):
+            raise UnsupportedError(
+                f"Solver {self.name!r} cannot obey tol: qpsvm does not know its options. Leave tol "
+                f"out, or pass qpsvm.Cvxpy({self.name!r}, options) with its own tolerances."
+            )
+
+    def runs(
+        self,
+        request: Request,
+        units: list[float],
+        declare: Callable[[float], Any],
+        read: Callable[[Any, float], Any],
+    ) -> Iterator[Run]:
+        """Solve `declare(unit)` in each unit, and yield each answer that `read` finds in it.
+
+        Solvers misjudge badly scaled programmes as infeasible, so there are several units. They
+        also throw away a good point that falls short of tight tolerances. Then less is asked.
+
+        Raises:
+            SolverError: If no attempt gives an answer.
+        """
+        failure, seconds, answered = "", 0.0, False
+        for unit, slack in itertools.product(units, (1, 1e3)):
+            if (failure or answered) and time.perf_counter() >= request.deadline:
                 break
-            problem = _declare(programme, request.form, matrix, factored, unit, size)
+            problem = declare(unit)
             try:
-                in_solver += self._run(problem, replace(request, tol=slack * request.tol))
+                seconds += self._run(problem, replace(request, tol=slack * request.tol))
             except cp.SolverError as error:
                 failure = str(error).partition(" Try another")[0].rstrip(".")
                 continue
-            alpha, w, _ = read_variables(problem)
-            if alpha is None or not np.isfinite(alpha).all():
+            if (found := read(problem, unit)) is None:
                 failure = f"It called the problem {problem.status}"
                 continue
             stop = _STOPS.get(problem.status, Stop.STALLED)
             if stop is not Stop.CONVERGED and time.perf_counter() >= request.deadline:
                 stop = Stop.TIME
-            return Answer(
-                programme.sign * alpha * unit,
-                stop,
-                int(problem.solver_stats.num_iters or 0),
-                w * math.sqrt(unit * size) if w is not None and gram.is_linear else None,
-                build_seconds=time.perf_counter() - started - in_solver,
-                z=None if programme.coupling is None else size * _coupled(problem),
-            )
+            yield Run(found, request.form, stop, int(problem.solver_stats.num_iters or 0), seconds)
+            seconds, answered = 0.0, True
+        if answered:
+            return
         limits = {
             "max_iter": request.max_iter is not None,
             "time_limit": request.deadline < math.inf,
@@ -169,6 +209,14 @@ class Cvxpy(Solver):
             f"{self.name} gave no answer. {failure}: {remedies}scale the features, or use solver "
             "'auto'."
         )
+
+    def verdict(self, problem: Any, request: Request) -> str | None:
+        """Solve any CVXPY problem. Returns its status, or None if the solver gave up."""
+        try:
+            self._run(problem, request)
+        except cp.SolverError:
+            return None
+        return str(problem.status)
 
     def _run(self, problem: Any, request: Request) -> float:
         """Solve in CVXPY's three steps, to see the solver's raw result. Returns its seconds."""
