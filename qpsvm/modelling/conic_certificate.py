@@ -84,7 +84,8 @@ def certify(
         low, high = sorted((lower - form.d, upper - form.d))
         size = max(-low, high, float(x @ (form.P @ x)) / 2)
         relative_gap = gap / (max(size, _ZERO * _term(form)) if low <= gap else size)
-    worst = max(relative_miss, relative_residual, relative_gap)
+    if (worst := max(relative_miss, relative_residual)) <= tol:
+        worst = max(worst, relative_gap)
     return ConicCertificate(
         Status.OPTIMAL if worst <= tol else Status.INACCURATE, form.sense * upper,
         form.sense * lower, gap, relative_gap, worst, tol, relative_residual, residual,
@@ -107,7 +108,7 @@ def _misses(
         if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
             size = np.minimum(*map(np.abs, known))
         else:  # A cone's miss is a distance.
-            size = max(map(_largest, known))
+            size = np.array(max(_largest(side) for side in known))
         parts = multiplier if isinstance(multiplier, list) else [multiplier]
         price = np.abs(parts[0])
         if len(parts) > 1 or price.shape != miss.shape:

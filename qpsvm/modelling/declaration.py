@@ -32,7 +32,7 @@ class Points:
         for call in calls:
             k = next((k for k, X in enumerate(sets) if _same(X, call.points)), len(sets))
             sets[k : k + 1] = [call.points]
-            self._spans[id(call)] = sum(map(count, sets[:k])) + np.arange(count(call.points))
+            self._spans[call] = sum(map(count, sets[:k])) + np.arange(count(call.points))
         if isinstance(function.kernel, Precomputed) and len(sets) > 1:
             raise ValueError(
                 f"With a precomputed kernel, call {function.name} once on the square matrix of all "
@@ -48,7 +48,7 @@ class Points:
 
     def of(self, call: Values) -> Indices | None:
         """The positions of a call's points, or None if it is not part of the model."""
-        return self._spans.get(id(call))
+        return self._spans.get(call)
 
     @cached_property
     def gram(self) -> Gram:

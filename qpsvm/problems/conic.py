@@ -32,6 +32,8 @@ from qpsvm.solvers import conic, get_solver
 from qpsvm.solvers.base import Solver
 from qpsvm.solvers.cvxpy_route import Cvxpy
 
+_MOST_LONG_RUNS = 3  # No more units are tried after so many runs, if the last used every iteration.
+
 
 class Conic(Declared):
     """A declared model that is solved as a conic programme, on a factor of K."""
@@ -104,10 +106,11 @@ class Conic(Declared):
                 f"Solver {chosen.name!r} cannot take this model. {self._why} Use solver 'auto'."
             )
         chosen.check_request(sides[0], {"max_iter": max_iter, "time_limit": time_limit})
+        seconds = math.inf if time_limit is None else positive(time_limit, "time_limit")
         request = Request(
             positive(tol, "tol"),
             max_iter=None if max_iter is None else math.ceil(positive(max_iter, "max_iter")),
-            deadline=started + (math.inf if time_limit is None else positive(time_limit, "time_limit")),
+            deadline=started + seconds,
             cache_size=positive(cache_size, "cache_size"),
         )  # fmt: skip
         chosen.check_tol(request.tol)
@@ -120,8 +123,8 @@ class Conic(Declared):
             if not cones:
                 raise
             raise UnsupportedError(
-                f"Solver {chosen.name!r} cannot take this model, which has {cones.replace('_', '-')} "
-                f"cones. {self._why} Use solver 'auto'."
+                f"Solver {chosen.name!r} cannot take this model, which has "
+                f"{cones.replace('_', '-')} cones. {self._why} Use solver 'auto'."
             ) from None
         except SolverError:
             self._diagnose(request)
@@ -164,7 +167,9 @@ class Conic(Declared):
             certifying += now - solved
             limited = run.stop is Stop.ITERATIONS and request.max_iter is not None
             cut_short = limited or run.stop is Stop.TIME
-            if solution.status is Status.OPTIMAL or run.stop is Stop.ITERATIONS:
+            if solution.status is Status.OPTIMAL or cut_short:
+                break
+            if run.stop is Stop.ITERATIONS and len(found) >= _MOST_LONG_RUNS:
                 break
             if cut_short := now >= request.deadline:
                 break

@@ -194,9 +194,12 @@ class Cvxpy(Solver):
                 failure = f"It called the problem {problem.status}"
                 continue
             stop = _STOPS.get(problem.status, Stop.STALLED)
+            iterations = int(problem.solver_stats.num_iters or 0)
+            if stop is Stop.STALLED and iterations >= (request.max_iter or math.inf):
+                stop = Stop.ITERATIONS
             if stop is not Stop.CONVERGED and time.perf_counter() >= request.deadline:
                 stop = Stop.TIME
-            yield Run(found, request.form, stop, int(problem.solver_stats.num_iters or 0), seconds)
+            yield Run(found, request.form, stop, iterations, seconds)
             seconds, answered = 0.0, True
         if answered:
             return

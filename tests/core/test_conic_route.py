@@ -140,7 +140,7 @@ def test_both_forms_match_plain_cvxpy(name, kernel):
             (shapes, found), (wanted, values) = map(
                 flat, (solution.multiplier(own), theirs.dual_value)
             )
-            assert shapes == wanted
+            assert shapes == (wanted if len(wanted) > 1 else [theirs.shape])
             assert found == approx(values, abs=2e-3)
 
 
