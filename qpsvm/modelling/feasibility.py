@@ -8,9 +8,13 @@ a non-negative least-squares problem. The objective is unbounded exactly if no a
 caps has B'beta = q: a linear programme.
 """
 
+import contextlib
+import warnings
+from typing import Any
+
+import cvxpy as cp
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels.cholesky import full_factor
@@ -18,21 +22,18 @@ from qpsvm.kernels.data import dense
 from qpsvm.modelling.reduction import Reduction
 from qpsvm.qp.farkas import FIRST_LOOK, SECOND_LOOK, is_narrow, non_negative_solution
 
+_FEW_VARIABLES = 300
+
 
 def check_bounded(reduction: Reduction) -> None:
     """Raise `UnboundedError` if moving the coupled variables improves the objective for ever."""
     r = reduction
     if r.programme.coupling is None or not r.q.any():
         return
-    free = sparse.eye_array(len(r.q))
-    system = sparse.hstack((r.B.multiply(r.sign[:, None]).T, free, -free))
-    caps = np.append(r.cap, np.full(2 * len(r.q), np.inf))
-    misses = np.arange(len(caps)) >= len(r.cap)
-    found = linprog(
-        misses, A_eq=system, b_eq=r.q, bounds=np.column_stack((np.zeros(len(caps)), caps))
-    )
-    if found.success and found.fun > 1e-7 * np.abs(r.q).sum():
-        raise r.unbounded(found.eqlin.marginals)
+    system = r.B.multiply(r.sign[:, None]).T
+    miss, _, direction = _nearest(system, r.q, r.cap)
+    if miss > 1e-7 * np.abs(r.q).sum():
+        raise r.unbounded(np.where(np.abs(direction) > 1e-4, direction, 0.0))
 
 
 def check_feasible(reduction: Reduction, suspicion: Floats | None = None) -> None:
@@ -55,16 +56,38 @@ def check_feasible(reduction: Reduction, suspicion: Floats | None = None) -> Non
         chosen = chosen[np.isin(p.row[chosen], p.row[sample])][:SECOND_LOOK]
     view = p.gram.take(p.row[chosen])
     features = dense(view.features) if is_narrow(p.gram) else full_factor(view).L
-    B = r.B[chosen]
-    columns = np.hstack((features, B[:, np.unique(B.indices)].toarray(), r.target[chosen, None]))
     if features.shape[1] == len(chosen) and not is_narrow(p.gram):
         return  # Independent functionals can take any values.
-    sizes = np.abs(columns).max(axis=0)
-    system = (columns[:, sizes > 0] / sizes[sizes > 0]).T * r.sign[chosen]
-    if (
-        alpha := non_negative_solution(system, np.arange(len(system)) == len(system) - 1)
-    ) is not None:
+    B = r.B[chosen]
+    B = B[:, np.unique(B.indices)]
+    columns = sparse.hstack((sparse.csr_array(features), B, r.target[chosen, None]), format="csc")
+    sizes = abs(columns).max(axis=0).toarray()
+    system = columns[:, sizes > 0].multiply(1 / sizes[sizes > 0]).T.multiply(r.sign[chosen])
+    wanted = np.arange(system.shape[0]) == system.shape[0] - 1
+    if B.shape[1] <= _FEW_VARIABLES:
+        alpha = non_negative_solution(system.toarray(), wanted)
+    elif is_narrow(p.gram):  # A slack a row: sparse, and too large for least squares.
+        miss, alpha, _ = _nearest(system, wanted.astype(float), np.full(len(chosen), 1e4))
+        alpha = np.where(alpha > 1e-6 * alpha.max(), alpha, 0.0) if miss < 1e-9 else None
+    else:
+        return
+    if alpha is not None:
         raise r.contradiction(np.bincount(chosen, alpha, len(r.sign)).astype(float))
+
+
+def _nearest(system: Any, wanted: Floats, cap: Floats) -> tuple[float, Floats, Floats]:
+    """The least |system @ alpha - wanted|_1 over 0 <= alpha <= cap, that alpha, and the multipliers.
+
+    The miss is NaN if the linear programme is not solved.
+    """
+    alpha, miss = cp.Variable(len(cap), bounds=[np.zeros(len(cap)), cap]), cp.Variable(len(wanted))
+    equal = sparse.csr_array(system) @ alpha + miss == wanted
+    problem = cp.Problem(cp.Minimize(cp.norm1(miss)), [equal])
+    with contextlib.suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
+        problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_feas=1e-10, max_iter=60)
+    if problem.status != cp.OPTIMAL:
+        return np.nan, np.zeros(len(cap)), np.zeros(len(wanted))
+    return problem.value, alpha.value, equal.dual_value
 
 
 def _binding(r: Reduction) -> Indices:

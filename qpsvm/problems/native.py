@@ -145,14 +145,20 @@ class Native(Declared):
         slack = 1e-7 * size + r.unit * 8 * rounding
         if point.sums.errors is not None:  # Some of the programme's sums are float32 estimates.
             slack += r.unit * 2 * (float(np.abs(point.beta) @ point.sums.errors) + point.doubt)
+        # A variable that stands for a maximum or a sum in the user's text equals it only to tol.
+        lifted, alpha = r.hard | (r.term < 0), np.abs(point.beta[real])
+        off = np.where(alpha > 0, np.abs(v), v)[lifted].max(initial=0)
+        slack += r.unit * 2 * float(off * alpha[lifted].sum())
         allowed = 2 * float((excess * r.size[r.hard]).max(initial=0)) + 1e-3 * own.tol + 1e-9
         agrees = abs(found - self._in_units(sum(parts))) <= slack and missed <= allowed
 
         # A constraint that is missed by at most tol is charged at twice the largest multiplier.
-        price = 2 * float(np.abs(point.beta[real][r.hard]).max(initial=0))
+        price = 2 * float(alpha[r.hard].max(initial=0))
         charge = math.inf if excess.max(initial=0) > 2 * own.tol else price * float(excess.sum())
-        widening = charge + point.sums.drift + point.doubt + point.sums.rounding
         worse = max(sense * found, sense * self._in_units(sum(parts)))
+        if missed == 0 and point.sums.errors is None:  # A feasible point of the user's own model.
+            worse, charge = sense * found, 0.0
+        widening = charge + point.sums.drift + point.doubt + point.sums.rounding
         primal = sense * (worse + r.unit * widening + 1e-15 * size)
         converted = replace(self._converted(own, primal), primal_feasibility=missed)
         if agrees:

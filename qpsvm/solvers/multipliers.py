@@ -44,6 +44,7 @@ def solve_coupled(
     z = np.zeros(len(q)) if request.z is None else request.z
     beta, rho, folded, iterations = request.start, 1.0, None, 0
     accuracy, last, stop = (0.03 * scale if beta is None else 0.0), np.inf, Stop.STALLED
+    finest = goal / 2
 
     def report(step: Step) -> object:
         """The step in the terms of the whole programme, at the z that it implies."""
@@ -62,7 +63,7 @@ def solve_coupled(
             p, gram=folded, row=np.arange(len(p)), target=target, fixed_scale=1.0, coupling=None
         )
         left = request.max_iter and request.max_iter - iterations
-        tol = max(accuracy, goal / 2)
+        tol = max(accuracy, finest)
         callback = request.callback and report
         answer = solve(
             inner, replace(request, tol=tol, start=beta, max_iter=left, callback=callback)
@@ -84,7 +85,8 @@ def solve_coupled(
                 )
             if answer.stop is Stop.STALLED and miss >= last:
                 break
-        if miss > max(last / 2, goal) and rho < _MOST_GROWTH:
+            finest = max(finest / 3, floor, goal / 200)  # What is missed follows the rounds' tol.
+        if miss > max(last / 2, 2 * finest) and rho < _MOST_GROWTH:
             rho, folded = rho * _GROWTH, None
         accuracy, last = min(accuracy / 1.5, miss / 5), miss
     assert beta is not None
