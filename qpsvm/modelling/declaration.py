@@ -38,6 +38,7 @@ class Points:
                 f"With a precomputed kernel, call {function.name} once on the square matrix of all "
                 "the points, and index the result."
             )
+        self.sets = len(sets)
         self.X = _stack(sets) if sets else np.zeros((1, function.columns or 0))
         if len(sets) > 1 and is_matrix(self.X):  # As in f(X[i]) - f(X[j]), sets can share rows.
             first = originals(self.X, np.arange(count(self.X)))

@@ -104,6 +104,26 @@ class Problem(Tabular, ABC):
     def check_predicts(self, point: Point) -> None:
         """Raise if the answer's predictions would be rounding noise."""
 
+    def check_variant(self, function: str, need: str) -> None:
+        """Raise if this is a declared model, which lacks what the function needs."""
+
+    def current(self) -> Problem:
+        """The problem as it stands. Only a declared model can have changed."""
+        return self
+
+    def stand_in(self) -> Problem:
+        """A problem that takes about as long, and whose rows can be sampled."""
+        return self
+
+    def in_units(self, objective: Any) -> Any:
+        """Values of the programme's objective as values of the problem's own."""
+        return objective
+
+    def describe(self) -> str:
+        """The variant, its size and its settings, on one line."""
+        settings = "".join(f", {name}={getattr(self, name)}" for name in self.parameters)
+        return f"{type(self).__name__}, {len(self.gram):,} rows, {self.kernel}{settings}"
+
     @cached_property
     def programme(self) -> Programme:
         """The result of `reduce`. From here on, the problem cannot be changed."""

@@ -13,6 +13,7 @@ from qpsvm.kernels.functions import Kernel
 from qpsvm.modelling.declaration import Assignment, Declaration, Explicit
 from qpsvm.modelling.expressions import quote
 from qpsvm.problems.base import Problem
+from qpsvm.problems.stand_in import StandIn, hinge_on
 
 
 class Declared(Problem):
@@ -74,6 +75,20 @@ class Declared(Problem):
         """Give the user's variables their values, as CVXPY would."""
         for variable in self.declaration.variables:
             variable.project_and_assign(assignment.variables[variable.id])
+
+    def check_variant(self, function: str, need: str) -> None:
+        raise UnsupportedError(f"{function} does not take a declared model: {need}.")
+
+    def stand_in(self) -> Problem:
+        if self.route == "native":
+            return StandIn(self.programme)
+        points = self.declaration.points.items()
+        return StandIn(hinge_on([(own.gram, f.outputs) for f, own in points]))
+
+    def describe(self) -> str:
+        points = self.declaration.points.items()
+        functions = (f"{f.name} = {f!r} at {len(own):,} points" for f, own in points)
+        return f"Declared model, {self.route} route, {', '.join(functions)}"
 
     def _title(self) -> str:
         return "Declared model"

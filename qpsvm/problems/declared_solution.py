@@ -146,6 +146,9 @@ class DeclaredSolution(Solution):
         """f(z), of shape (m,), or (m, k) for k outputs."""
         return np.asarray(self._by_output(self.expansion(self.function(Z).points).T))
 
+    def fitted_values(self) -> list[Floats]:
+        return [values for f in self.assignment.fits for values in self.assignment.at_points(f).T]
+
     def _title(self) -> str:
         return "Solution"
 

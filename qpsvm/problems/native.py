@@ -103,6 +103,9 @@ class Native(Declared):
             raise ValueError("start must be a solution of a model with the same terms and sizes.")
         return super()._start(start)
 
+    def in_units(self, objective: Any) -> Any:
+        return self._in_units(objective)
+
     def _in_units(self, value: float) -> float:
         return self.declaration.sense * (self.reduction.unit * value + self.reduction.constant)
 

@@ -143,6 +143,10 @@ class Solution(Tabular):
             raise ValueError(f"Z has {Z.shape[1]} columns, but X had {X.shape[1]}.")
         return self.expansion(Z)[:, 0]
 
+    def fitted_values(self) -> list[Floats]:
+        """Each function of the model at its training rows. A variant has one."""
+        return [self.decision_function(self.problem.X)]
+
     def predict(self, Z: Any) -> Any:
         """Labels, or values in regression, of shape (m,)."""
         self.problem.check_predicts(self.point)

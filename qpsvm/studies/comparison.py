@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from qpsvm.arrays import Floats
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.base import require_problem
 from qpsvm.problems.checks import positive
@@ -50,7 +51,7 @@ class Row:
     status: str
     """The certificate's status, or "skipped", "failed" or "unfinished" (out of time)."""
     objective: float | None = None
-    """The dual objective."""
+    """The dual objective; for a declared model, the user's own."""
     gap: float | None = None
     """The relative duality gap."""
     support_vectors: int | None = None
@@ -104,6 +105,8 @@ class Comparison(Results):
                 f"The routes do not agree: the decision values of {self._names(outliers)} differ "
                 f"from the best answer's {measure.replace('at most', 'up to')}."
             )
+            if len(certified) == len(answers) and _same_objectives(answers):
+                text += " All are certified with one objective, so the optimum may not be unique."
         elif failed := self._with("failed"):
             text = f"No full agreement: {self._names(failed)} failed."
             text += f" The other routes differ {measure}." * (len(answers) > 1)
@@ -149,7 +152,7 @@ class Comparison(Results):
         return ", ".join(f"{row.solver} {row.form}{tol.format(row.tol)}" for row in rows)
 
     def _title(self) -> str:
-        return describe(self.problem)
+        return self.problem.describe()
 
     def _keys(self) -> tuple[Column, ...]:
         tol = (Column("tol", "tol", "g"),) * self._several_tolerances()
@@ -179,7 +182,8 @@ def compare(
     """Solve the problem by several routes, and compare their certificates and decision values.
 
     Args:
-        problem: Any variant. A hard margin on overlapping classes raises `NotSeparableError`.
+        problem: Any variant or declared model. One with no solution raises `NotSeparableError`,
+            `InfeasibleError` or `UnboundedError`.
         solvers: Names or solver objects. By default OSQP, ECOS, Clarabel and SMO.
         forms: "primal", "dual", or by default each that a solver has.
         tol: The KKT violation allowed. With several, each route runs at each.
@@ -187,33 +191,38 @@ def compare(
             CVXPY, is skipped if it is expected to overrun.
         polish: Whether to polish each answer. The solver's own is shown either way.
 
-    Answers agree if their decision values on the training rows differ by at most
-    max(1e-4, 20 tol) times the size of f. Times leave out loading and compiling.
+    Answers agree if their decision values on the training rows, for every function and output,
+    differ by at most max(1e-4, 20 tol) times the size of f. Times leave out loading and compiling.
     """
     require_problem(problem, "compare")
     routes = plan(solvers, forms, tol)
     limit = None if time_limit is None else positive(time_limit, "time_limit")
+    problem = problem.current()
     problem.check_solvable()
     outcomes = [take(problem, route, limit, polish) for route in routes]
 
     solutions = [outcome.solution for outcome in outcomes if outcome.solution is not None]
     if not solutions:
         return Comparison(problem, [as_row(outcome) for outcome in outcomes], 0.0)
-    best, X = min(solutions, key=_doubt), problem.X
-    reference = best.decision_function(X)
-    differences = {s: float(np.abs(s.decision_function(X) - reference).max()) for s in solutions}
+    best = min(solutions, key=_doubt)
+    reference = best.fitted_values()
+    values = np.concatenate(reference)
+    differences = {
+        s: float(np.abs(np.concatenate(s.fitted_values()) - values).max()) for s in solutions
+    }
     rows = [as_row(o, None if o.solution is None else differences[o.solution]) for o in outcomes]
-
-    p, point = problem.programme, best.point
-    size = max(float(np.ptp(reference)) / 2, p.scale(point.intercepts))
-    share = max(1e-4, 20 * max(route.tol for route in routes))
-    return Comparison(problem, rows, max(share * size, 4 * p.zero_level(point.beta)))
+    return Comparison(problem, rows, _allowance(best, reference, max(r.tol for r in routes)))
 
 
-def describe(problem: Problem) -> str:
-    """The variant, its size and its settings, on one line."""
-    settings = "".join(f", {name}={getattr(problem, name)}" for name in problem.parameters)
-    return f"{type(problem).__name__}, {len(problem.gram):,} rows, {problem.kernel}{settings}"
+def _allowance(best: Solution, values: list[Floats], tol: float) -> float:
+    """A share of the size of f, or the level below which f is only the solver's noise."""
+    if (point := best.point) is None:  # A conic solver's accuracy is absolute.
+        least, noise = min(1.0, max(float(np.abs(each).max()) for each in values)), tol
+    else:
+        p = best.problem.programme
+        least, noise = p.scale(point.intercepts), 4 * p.zero_level(point.beta)
+    size = max(least, *(float(np.ptp(each)) / 2 for each in values))
+    return max(max(1e-4, 20 * tol) * size, noise)
 
 
 def as_row(outcome: Outcome, difference: float | None = None) -> Row:
@@ -232,7 +241,13 @@ def as_row(outcome: Outcome, difference: float | None = None) -> Row:
     )  # fmt: skip
 
 
+def _same_objectives(rows: list[Row]) -> bool:
+    return all(math.isclose(r.objective or 0, rows[0].objective or 0, rel_tol=1e-8) for r in rows)
+
+
 def _doubt(solution: Solution) -> tuple[bool, float]:
     """Orders answers from the best: by gap or, where K is not convex, by objective."""
     gap = solution.certificate.relative_gap
-    return solution.status not in CERTIFIED, -solution.objective if math.isnan(gap) else gap
+    if math.isnan(gap):
+        gap = math.inf if solution.point is None else -solution.point.objective
+    return solution.status not in CERTIFIED, gap

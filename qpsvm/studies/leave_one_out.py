@@ -6,7 +6,6 @@ depends on it, as the totals do in the nu variants. Each other row is removed by
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,11 +21,13 @@ from qpsvm.kernels.cache import CachedGram
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.base import require_problem
 from qpsvm.qp.certificate import Status, assess
+from qpsvm.qp.programme import Programme
 from qpsvm.solvers.path.homotopy import Homotopy
 
 _TOL = 1e-6
 _MOST_NEAR = 1500  # Betas at zero in a working set, and as many at their caps.
 _MOST_FREE, _MOST_BREAKPOINTS = 4000, 1000
+_ROUNDS = 5  # Further working sets for one row, before a solver takes over.
 _WHOLE_ROWS, _CACHE_MEGABYTES = 2000, 300
 
 
@@ -60,6 +61,11 @@ def leave_one_out(problem: Problem) -> LeaveOneOut:
     Rows of zero weight do not count, and are predicted by the model on all the rows.
     """
     require_problem(problem, "leave_one_out")
+    problem.check_variant(
+        "leave_one_out",
+        "it does not know which of its terms belong to a row. Wrap it in qpsvm.Classifier or "
+        "qpsvm.Regressor, and use scikit-learn's LeaveOneOut",
+    )
     problem.gram.mercer.require("exact leave-one-out", "Use cross-validation")
     weights = problem.sample_weight
     labels = getattr(problem, "signs", np.ones(len(weights)))
@@ -137,30 +143,42 @@ class _Removals:
             p = replace(p, gram=CachedGram.whole(gram))
         elif not gram.is_linear:
             p = replace(p, gram=CachedGram(gram, _CACHE_MEGABYTES))
+            p.values(whole.point.beta)  # Fills the cache with the support vectors in one pass.
         self.beta, self.values = whole.point.beta, whole.point.sums.dual_values
         free = int(np.count_nonzero((self.beta > p.lower) & (self.beta < p.upper)))
-        # A small working set serves most rows. The large one is made if a row needs it.
-        self.sizes = sorted({min(50 + free, _MOST_NEAR), _MOST_NEAR}) if free <= _MOST_FREE else []
-        residual = p.target - self.values - p.ridge * self.beta
-        accuracy = whole.certificate.tol / 10
-        self.homotopy = functools.cache(
-            lambda near: Homotopy(p, self.beta, residual, accuracy, _MOST_FREE, near, near)
-        )
+        self.near, self.accuracy = min(50 + free, _MOST_NEAR), whole.certificate.tol / 10
+        self.homotopy = self._from(p, self.beta, self.values) if free <= _MOST_FREE else None
 
     def decision(self, rest: Problem, row: int) -> float | None:
         """f at the row in the optimum of the `rest`, or None unless that is certified."""
-        for homotopy in map(self.homotopy, self.sizes):
-            p, end = homotopy.programme, rest.programme
-            kept, cap, target = p.row != row, np.zeros(len(p)), p.target.copy()
-            if not np.array_equal(p.row[kept], end.row) or len(p.total) != len(end.total):
-                break
-            cap[kept], target[kept] = end.cap, end.target
-            homotopy.aim(cap, target, end.total)
-            homotopy.advance(_MOST_BREAKPOINTS)
-            beta = homotopy.beta * kept
-            values = self.values + p.values(beta - self.beta)
+        if (homotopy := self.homotopy) is None:
+            return None
+        p, end = homotopy.programme, rest.programme
+        kept, cap, target = p.row != row, np.zeros(len(p)), p.target.copy()
+        if not np.array_equal(p.row[kept], end.row) or len(p.total) != len(end.total):
+            return None
+        cap[kept], target[kept] = end.cap, end.target
+        homotopy.aim(cap, target, end.total)
+        homotopy.advance(_MOST_BREAKPOINTS)
+        beta, values = homotopy.beta * kept, self.values
+        moved = beta - self.beta
+        for left in range(_ROUNDS, -1, -1):
+            values = values + p.values(moved)
             point = assess(end, beta[kept], _TOL, values=values[kept])
             if point.certificate.status is Status.OPTIMAL:
                 rest.check_solvable(point)
                 return float(values[~kept][0] + point.intercept) / rest.decision_scale(point)
+            if not left or homotopy.t < 1:
+                break
+            # Constraints outside the working set were passed over. One chosen here has them.
+            homotopy = self._from(replace(end, gram=p.gram), beta[kept], values[kept])
+            homotopy.aim()
+            homotopy.advance(_MOST_BREAKPOINTS)
+            moved = -beta
+            beta[kept] = homotopy.beta
+            moved += beta
         return None
+
+    def _from(self, p: Programme, beta: Floats, values: Floats) -> Homotopy:
+        residual = p.target - values - p.ridge * beta
+        return Homotopy(p, beta, residual, self.accuracy, _MOST_FREE, self.near, self.near)

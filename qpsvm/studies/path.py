@@ -81,6 +81,10 @@ def regularisation_path(
     the smallest.
     """
     require_problem(problem, "regularisation_path")
+    problem.check_variant(
+        "regularisation_path",
+        "it has no setting called C. Make C a cvxpy.Parameter, and solve with start= at each value",
+    )
     if "C" not in problem.parameters:
         raise UnsupportedError(f"{type(problem).__name__} has no C to make a path along.")
     values = [positive(C, "C") for C in Cs] if np.iterable(Cs) else []

@@ -11,7 +11,14 @@ from typing import Any
 
 from numba.core.event import install_timer
 
-from qpsvm.errors import NotConvexError, NotSeparableError, TooLargeError, UnsupportedError
+from qpsvm.errors import (
+    InfeasibleError,
+    NotConvexError,
+    NotSeparableError,
+    TooLargeError,
+    UnboundedError,
+    UnsupportedError,
+)
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.checks import positive
 from qpsvm.qp.certificate import Status
@@ -85,7 +92,7 @@ def take(problem: Problem, route: Route, time_limit: float | None, polish: bool)
     try:
         _rehearse(problem, route, time_limit)
         solution = _solve_compiled(problem, route, time_limit, polish)
-    except NotSeparableError:
+    except (InfeasibleError, NotSeparableError, UnboundedError):
         raise
     except (NotConvexError, TooLargeError, UnsupportedError) as error:
         return Outcome(route, "skipped", note=str(error))
@@ -123,7 +130,8 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
 
     A solver that takes no time limit, or has no steps to stop at, is timed on samples that double
     in size, and the time is carried forward to the full size. Only a long run's own growth is
-    trusted. CVXPY's solvers are among these: no limit covers their declaration.
+    trusted. CVXPY's solvers are among these: no limit covers their declaration. The samples of a
+    declared model are those of its stand-in.
     """
     assert route.solver is not None
     stops = route.solver.takes("time_limit") and route.solver.takes("callback")
@@ -133,6 +141,7 @@ def _rehearse(problem: Problem, route: Route, time_limit: float | None) -> None:
 
         if isinstance(route.solver, Cvxpy):  # Its samples would be slow, and of no use.
             check_declarable(problem.gram)
+    problem = problem.stand_in()
     previous, n = _trial_seconds(problem, _WARM_UP_ROWS, route, 1.0, True), weighted_rows(problem)
     if stops or time_limit is None:
         return

@@ -14,7 +14,6 @@ from qpsvm.problems import Problem
 from qpsvm.problems.base import require_problem
 from qpsvm.problems.checks import positive
 from qpsvm.solvers import Solver
-from qpsvm.studies.comparison import describe
 from qpsvm.studies.routes import CERTIFIED, Outcome, Route, plan, take
 from qpsvm.studies.subsets import subset, weighted_rows
 from qpsvm.studies.tables import Column, Results
@@ -94,7 +93,7 @@ class ScalingStudy(Results):
         ]
 
     def _title(self) -> str:
-        return describe(self.problem)
+        return self.problem.describe()
 
     def _columns(self, details: bool) -> Sequence[Column]:
         times = [Column(f"seconds_{size}", f"n={size:,} (s)", ".4f") for size in self.sizes]
@@ -122,6 +121,11 @@ def scaling_study(
     arguments are those of `compare`. A route ends at the first size it cannot finish in time.
     """
     require_problem(problem, "scaling_study")
+    problem.check_variant(
+        "scaling_study",
+        "its data are part of its expressions, so its rows cannot be sampled. Declare it at each "
+        "size, and use compare",
+    )
     n = weighted_rows(problem)
     if sizes is None:
         sizes = [n >> k for k in range(5) if k < 2 or n >> k >= 50]

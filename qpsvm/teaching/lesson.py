@@ -31,6 +31,10 @@ def explain(
         target_name: The name of y.
         title: Replaces the lesson's own heading.
     """
+    if isinstance(given := getattr(subject, "problem", subject), Problem):
+        given.check_variant(
+            "explain", "only the built-in variants have lessons. Its dual() is the derived dual"
+        )
     try:
         found = subject if isinstance(subject, NotSeparableError) else solved(subject)
     except NotSeparableError as error:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.errors import UnsupportedError
 from qpsvm.kernels import Precomputed
 from qpsvm.kernels.data import dense, is_matrix
 from qpsvm.problems import Problem, Solution
@@ -21,6 +22,18 @@ def solved(subject: Solution | Problem) -> Solution:
             f"its solution; got {type(subject).__name__}. For a fitted SVC there is plot_regions."
         )
     return subject
+
+
+def takes_data(problem: Problem, **given: object) -> bool:
+    """Whether it is a declared model, which is told its labels. Others refuse what is `given`."""
+    if hasattr(problem, "declaration"):
+        return True
+    if names := [name for name, value in given.items() if value is not None]:
+        raise UnsupportedError(
+            f"{names[0]} is for declared models: {type(problem).__name__} is drawn with its own "
+            "data and settings. Leave it out."
+        )
+    return False
 
 
 def column_names(problem: Problem, given: Sequence[object] | None) -> Sequence[object] | None:

@@ -1,6 +1,7 @@
 """The decision boundary, with its margins, slack and support vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,14 +9,26 @@ from matplotlib.axes import Axes
 from qpsvm.arrays import Floats
 from qpsvm.problems import Classification, Problem, Regression, Solution
 from qpsvm.teaching.plots import style
+from qpsvm.teaching.plots.declared import draw_boundary
+from qpsvm.teaching.plots.levels import draw_levels
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
 from qpsvm.teaching.plots.projection import along_hyperplane, decisions
-from qpsvm.teaching.rows import axis_names, closeness, column_names, coordinates, dimension, solved
+from qpsvm.teaching.rows import (
+    axis_names,
+    closeness,
+    column_names,
+    coordinates,
+    dimension,
+    solved,
+    takes_data,
+)
 
 
 def plot_boundary(
     solution: Solution | Problem,
     *,
+    X: Any = None,
+    y: Any = None,
     feature_names: Sequence[object] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -23,8 +36,13 @@ def plot_boundary(
 
     Two features are drawn as they are, and one against f(x). With more, the horizontal axis is
     the true distance f(x) / |w| from the hyperplane, so the margin keeps its real width.
+
+    A declared model does not know its labels. Pass them as `y`, with their rows `X` unless the
+    model calls f on just those. Several outputs are drawn as the regions where each is largest.
     """
     solution = solved(solution)
+    if takes_data(solution.problem, X=X, y=y):
+        return draw_boundary(solution, X, y, feature_names, ax)
     problem, feature_names = solution.problem, column_names(solution.problem, feature_names)
     if isinstance(problem, Regression):
         raise ValueError("A regression has no boundary: use plot_tube.")
@@ -85,36 +103,3 @@ def draw_distance(
     ax.plot([], [], c=style.INK, ls="", marker="$↔$", ms=14, mew=0, label="width of the margin")
     names = axis_names(2, feature_names)
     return style.finish(ax, names[0], names[1])
-
-
-def draw_levels(
-    ax: Axes,
-    function: Callable[[Floats], Floats],
-    corners: tuple[Floats, Floats],
-    margins: bool,
-    straight: bool,
-) -> None:
-    """Shade the sides of function = 0, and draw that line and, with `margins`, those at +-1."""
-    x, y, values = on_grid(function, corners, 2 if straight else 130)
-    far = np.abs(values).max() + 2
-    if margins:
-        levels, shades = [-far, -1, 1, far], [style.PALE_ORANGE, "white", style.PALE_BLUE]
-    else:
-        levels, shades = [-far, 0, far], ["white", style.PALE_BLUE]
-    ax.contourf(x, y, values, levels, colors=shades, zorder=0)
-    lines = [([0], "solid", 1.7, "boundary"), ([-1, 1], style.DASHED, 1.0, "margin")]
-    for heights, dashes, width, label in lines[: 1 + margins]:
-        if crossed := [h for h in heights if values.min() + 1e-9 < h < values.max() - 1e-9]:
-            ax.contour(
-                x, y, values, crossed, colors=style.INK, linestyles=[dashes], linewidths=width
-            )
-            ax.plot([], [], c=style.INK, ls=dashes, lw=width, label=label)
-
-
-def on_grid(
-    function: Callable[[Floats], Floats], corners: tuple[Floats, Floats], size: int
-) -> tuple[Floats, Floats, Floats]:
-    """x, y and the function's values on a square grid between the corners."""
-    x, y = np.meshgrid(*np.linspace(*corners, size).T)
-    values = function(np.column_stack((x.ravel(), y.ravel())))
-    return x, y, values.reshape(x.shape + values.shape[1:])

@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from qpsvm.arrays import Floats
+from qpsvm.errors import UnsupportedError
 from qpsvm.problems import Solution
-from qpsvm.qp.certificate import assess
+from qpsvm.qp.certificate import Status, assess
 from qpsvm.teaching.plots import style
 
 _MOST_STEPS = 200  # Each step that is drawn costs a pass over the data.
@@ -16,32 +17,48 @@ def plot_gap(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The dual objective D(alpha) rising, and the best primal P(w(alpha)) so far falling.
 
     The solution must come from `solve(..., trace=True)`. The optimum lies between the curves.
-    Dots are the primal at each step, which a solver of the dual need not improve.
+    Dots are the primal at each step, which a solver of the dual need not improve. A declared model
+    is drawn in its own units, so with `Maximize` the two change places.
     """
-    p, trace = solution.problem.programme, solution.trace
+    if not isinstance(solution, Solution):
+        raise TypeError("plot_gap takes a solution, from solve(..., trace=True).")
+    if solution.point is None:
+        raise UnsupportedError("plot_gap needs the solver's steps, and the conic route has none.")
+    problem, point, trace = solution.problem, solution.point, solution.trace
+    p, cost, xlabel = problem.programme, 0.0, "iteration"
     if not trace or len(trace) < 2 or trace[0].beta is None:
+        solver = "platt" if p.coupling is None else "smo"
         raise ValueError(
-            "plot_gap needs the solver's steps: use solve('platt', trace=True), on at most 2,000 "
-            "constraints. CVXPY's solvers report none, and the default one may need only one."
+            f"plot_gap needs the solver's steps: use solve('{solver}', trace=True), on at most "
+            "2,000 constraints. CVXPY's solvers report none, and the default one may need only one."
         )
     p.gram.mercer.require("a duality gap", "Plot the objectives in solution.trace")
+    if p.coupling is not None and point.z is not None:
+        # The steps miss B'beta = q. At the best z they bound the same optimum all the same.
+        if solution.status is not Status.OPTIMAL:
+            raise UnsupportedError("This model's steps bound the optimum only once it is reached.")
+        p, cost = p.at(point.z), float(p.coupling.q @ point.z)
+        xlabel += " (free variables at their final values)"
     steps = [trace[k] for k in np.unique(np.linspace(0, len(trace) - 1, _MOST_STEPS).astype(int))]
     certificates = [assess(p, s.beta, 1e-6).certificate for s in steps if s.beta is not None]
-    primal, dual = np.array([(c.primal, c.dual) for c in certificates]).T
-    primal[np.isinf(primal)] = np.nan  # A hard margin that does not separate yet.
+    primal, dual = np.array([(c.primal, c.dual) for c in certificates]).T + cost
+    primal[np.isinf(primal)] = np.nan  # A hard constraint that is not met yet.
     infeasible = np.array([max(c.equality, c.bounds) for c in certificates])
-    dual[infeasible > 1e-8 * np.abs(solution.point.beta).sum()] = np.nan  # Those bound nothing.
+    dual[infeasible > 1e-8 * np.abs(point.beta).sum()] = np.nan  # Those bound nothing.
     ax, x = style.axes(ax, 3.8), np.array([s.iteration for s in steps], float)
-    _draw_pair(ax, x, np.fmin.accumulate(primal), dual, "best primal P")
-    ax.plot(x, primal, ".", c=style.ORANGE, ms=5, alpha=0.6, mew=0, label="each P")
-    ax.axhline(solution.objective, c=style.GREY, lw=0.8, ls="dotted")
-    lowest = np.nanmin(dual, initial=solution.objective)
-    rise = solution.objective - lowest
-    if rise > 0:  # Early primals can be huge, and would flatten the rest.
-        first = primal[np.isfinite(primal)][:1].sum() - solution.objective
-        ax.set_ylim(lowest - 0.1 * rise, solution.objective + np.clip(1.15 * first, rise, 3 * rise))
+    shown, best = problem.in_units, point.objective
+    _draw_pair(ax, x, shown(np.fmin.accumulate(primal)), shown(dual), "best primal P")
+    ax.plot(x, shown(primal), ".", c=style.ORANGE, ms=5, alpha=0.6, mew=0, label="each P")
+    ax.axhline(shown(best), c=style.GREY, lw=0.8, ls="dotted")
+    lowest = np.nanmin(dual, initial=best)
+    if (rise := best - lowest) > 0:  # Early primals can be huge, and would flatten the rest.
+        first = primal[np.isfinite(primal)][:1].sum() - best
+        ends = np.array([lowest - 0.1 * rise, best + np.clip(1.15 * first, rise, 3 * rise)])
+        ax.set_ylim(*np.sort(shown(ends)))
+    if np.isnan(primal).all():
+        ax.set_title("No step meets every constraint, so none has a P.", size=9, c=style.GREY)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    return style.finish(ax, "iteration", "objective", columns=4)
+    return style.finish(ax, xlabel, "objective", columns=4)
 
 
 def draw_bounds(ax: Axes, steps: Floats, primal: Floats, dual: Floats) -> Axes:

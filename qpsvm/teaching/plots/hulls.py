@@ -8,9 +8,9 @@ from scipy.spatial import ConvexHull
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.errors import NotSeparableError
-from qpsvm.problems import Classification, HardMargin, Solution
+from qpsvm.problems import Classification, HardMargin, Problem, Solution
 from qpsvm.teaching.plots import style
-from qpsvm.teaching.plots.boundary import on_grid
+from qpsvm.teaching.plots.levels import on_grid
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, drawn_rows, frame
 from qpsvm.teaching.plots.projection import along_hyperplane, principal_components
 from qpsvm.teaching.rows import axis_names, column_names, coordinates, dimension, solved
@@ -28,6 +28,8 @@ def plot_hulls(
     With a kernel, or more than two features, the view is a projection that keeps the gap true.
     """
     problem = subject.problem if isinstance(subject, Solution) else subject
+    if isinstance(problem, Problem):
+        problem.check_variant("plot_hulls", "it needs the two classes of a HardMargin")
     if not isinstance(problem, HardMargin):
         raise ValueError("plot_hulls takes a HardMargin problem or its solution.")
     ax, feature_names = style.axes(ax), column_names(problem, feature_names)

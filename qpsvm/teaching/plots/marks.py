@@ -1,6 +1,7 @@
 """Drawing training rows: their classes, their multipliers, their slack and their numbers."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from qpsvm.arrays import Floats, Indices
 from qpsvm.problems import Classification, Problem
 from qpsvm.teaching.notation import printable
-from qpsvm.teaching.plots.style import BLUE, GREY, INK, ORANGE
+from qpsvm.teaching.plots.style import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE
 from qpsvm.teaching.rows import active_rows, evenly
 
 _DRAWN_ROWS = 1500
@@ -46,11 +47,27 @@ def draw_rows(ax: Axes, problem: Problem, rows: Indices, at: Floats) -> None:
         )  # fmt: skip
     else:
         ax.scatter(x, y, s=0.8 * area, color=BLUE, linewidths=0, label="row", **common)
-    if (total := len(active_rows(problem))) > len(rows):
-        note = f"{len(rows):,} of {total:,} rows"
-        ax.annotate(note, (1, 1), xycoords="axes fraction", ha="right", va="bottom", size=8, c=GREY)
+    note_sample(ax, len(rows), len(active_rows(problem)))
     if len(rows) <= _NUMBERED_ROWS:
         _number(ax, rows, at)
+
+
+def draw_classes(
+    ax: Axes, at: Floats, labels: Any, classes: Any, looks: Sequence[int]
+) -> None:
+    """Any classes, each with the marker and colour of its number in `looks`."""
+    for label, look in zip(classes, looks, strict=True):
+        ax.scatter(
+            *at[labels == label].T, s=dot_area(len(at)), marker=MARKERS[look], color=COLOURS[look],
+            edgecolors="white", linewidths=0.4, label=f"class {printable(label, 24)}", zorder=4,
+        )  # fmt: skip
+
+
+def note_sample(ax: Axes, shown: int, total: int) -> None:
+    """Say so if only some of the rows are drawn."""
+    if shown < total:
+        note = f"{shown:,} of {total:,} rows"
+        ax.annotate(note, (1, 1), xycoords="axes fraction", ha="right", va="bottom", size=8, c=GREY)
 
 
 def draw_rings(ax: Axes, at: Floats, weights: Floats, label: str) -> None:

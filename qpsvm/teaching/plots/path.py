@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from qpsvm.problems import Regression
+from qpsvm.problems import Problem, Regression
 from qpsvm.teaching.plots import style
 from qpsvm.teaching.rows import evenly
 
@@ -23,6 +23,9 @@ def plot_path(path: RegularisationPath, *, relative: bool = False, ax: Axes | No
     A row with slack rides the cap alpha = C, and leaves it on reaching the margin. With
     `relative`, the lines are alpha / C. Rows that are never support vectors are left out.
     """
+    if isinstance(problem := getattr(path, "problem", path), Problem):
+        problem.check_variant("plot_path", "it draws a regularisation_path, which needs a C")
+        raise TypeError("plot_path takes what regularisation_path returns.")
     order = np.argsort(path.Cs)
     Cs, betas, problem = path.Cs[order], path.betas[order], path[0].problem
     used = np.flatnonzero(betas.any(axis=0))

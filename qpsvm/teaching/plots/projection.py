@@ -23,10 +23,16 @@ def along_hyperplane(solution: Solution, rows: Indices) -> tuple[Floats, float, 
     x is f / |w|, the true signed distance from the hyperplane. y is the direction of most spread
     among those perpendicular to w. The two are orthonormal, so this is a true projection.
     """
-    f, problem = decisions(solution, rows), solution.problem
-    if not (problem.gram.mercer.holds and solution.margin < np.inf and np.ptp(f) > 1e-12):
+    return across(solution.problem, rows, decisions(solution, rows), solution.margin)
+
+
+def across(
+    problem: Problem, rows: Indices, f: Floats, margin: float
+) -> tuple[Floats, float, str, str]:
+    """`along_hyperplane`, from f at the rows and the margin 2 / |w|."""
+    if not (problem.gram.mercer.holds and margin < np.inf and np.ptp(f) > 1e-12):
         return np.column_stack((f, rows + 1)), 1.0, "f(x)", "row"
-    unit = solution.margin / 2
+    unit = margin / 2
     spread = principal_components(problem, rows, without=f * unit)[:, 0]
     space = "" if problem.gram.is_linear else " in feature space"
     xlabel = f"projection: true distance from the hyperplane{space}"

@@ -12,17 +12,11 @@ from matplotlib.colors import ListedColormap, to_rgba
 from qpsvm.arrays import Floats, Mask
 from qpsvm.kernels.data import as_matrix, dense
 from qpsvm.problems.checks import as_column
-from qpsvm.teaching.notation import printable
 from qpsvm.teaching.plots import style
-from qpsvm.teaching.plots.boundary import on_grid
-from qpsvm.teaching.plots.marks import dot_area, frame
+from qpsvm.teaching.plots.levels import on_grid
+from qpsvm.teaching.plots.marks import draw_classes, frame
 from qpsvm.teaching.rows import axis_names, evenly
 
-_MARKERS = "os^DvP<X>*"
-_COLOURS = (
-    style.BLUE, style.ORANGE, style.GREEN, "#8a4fa8", "#a68500",
-    "#0f8b99", "#b8336a", "#6b4a2f", "#566070", "#6d8f1f",
-)  # fmt: skip
 _MOST_MACHINES = 10  # More boundaries than this only clutter the picture.
 
 
@@ -48,8 +42,8 @@ def plot_regions(
     at, model = dense(X[rows]), copy.copy(model)
     vars(model).pop("feature_names_in_", None)  # The grid has no column names.
     model.predict(at[:1])  # An unfitted model says so here.
-    if (k := len(model.classes_)) > len(_MARKERS):
-        raise ValueError(f"plot_regions can tell {len(_MARKERS)} classes apart, not {k}.")
+    if (k := len(model.classes_)) > len(style.MARKERS):
+        raise ValueError(f"plot_regions can tell {len(style.MARKERS)} classes apart, not {k}.")
     ax = style.axes(ax, 5.0)
     low, high = corners = frame(ax, at, true_angles=True)
     winner = on_grid(lambda Z: np.searchsorted(model.classes_, model.predict(Z)), corners, 400)[2]
@@ -57,19 +51,15 @@ def plot_regions(
     gx, gy, f = on_grid(model.decision_function, corners, 400)
 
     looks = [1, 0] if k == 2 else range(k)  # As in plot_boundary, the class +1 is the blue one.
-    shades = ListedColormap([to_rgba(_COLOURS[look], 0.14) for look in looks])
+    shades = ListedColormap([to_rgba(style.COLOURS[look], 0.14) for look in looks])
     ax.imshow(
         winner, cmap=shades, vmin=-0.5, vmax=k - 0.5, origin="lower", interpolation="nearest",
         extent=(low[0], high[0], low[1], high[1]), aspect=ax.get_aspect(), zorder=0,
     )  # fmt: skip
-    for c, (label, look) in enumerate(zip(model.classes_, looks, strict=True)):
+    for c in range(k):
         if (winner == c).any() and (winner != c).any():
             ax.contour(gx, gy, winner == c, [0.5], colors=style.INK, linewidths=1.3)
-        own = at[y[rows] == label]
-        ax.scatter(
-            own[:, 0], own[:, 1], s=dot_area(len(at)), marker=_MARKERS[look], color=_COLOURS[look],
-            edgecolors="white", linewidths=0.4, label=f"class {printable(label, 24)}", zorder=4,
-        )  # fmt: skip
+    draw_classes(ax, at, y[rows], model.classes_, looks)
     if k > 2:
         _draw_machines(ax, gx, gy, f, model.multiclass, k)
     names = axis_names(2, feature_names)

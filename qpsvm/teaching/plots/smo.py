@@ -8,10 +8,11 @@ from matplotlib.patches import Rectangle
 
 from qpsvm.arrays import Floats
 from qpsvm.problems import Problem
+from qpsvm.problems.base import require_problem
 from qpsvm.solvers.platt import pair_step
 from qpsvm.teaching.notation import formula_text
 from qpsvm.teaching.plots import style
-from qpsvm.teaching.plots.boundary import on_grid
+from qpsvm.teaching.plots.levels import on_grid
 
 _REACH = 1.5  # How many box widths the view follows an unclipped optimum.
 
@@ -25,6 +26,8 @@ def plot_smo_step(
     [L, H]. The step goes to the line's best point, clipped to the box. Contours show the dual.
     `alpha` has one entry a constraint, as `abs(step.beta)` has for a step of a trace.
     """
+    require_problem(problem, "plot_smo_step")
+    problem.check_variant("plot_smo_step", "its multipliers belong to its terms, and not to rows")
     p, alpha = problem.programme, np.asarray(alpha, float).ravel()
     i, j = chosen = [int(k) for k in pair]
     if len(alpha) != len(p) or not ((alpha >= 0) & (alpha <= p.cap)).all():

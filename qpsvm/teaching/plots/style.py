@@ -20,6 +20,11 @@ INK, GREY, BAND = "#1d2430", "#6b7482", "#e9ecf1"
 BLUE, ORANGE, GREEN = "#1f5fa8", "#c8570f", "#2b7a4b"
 PALE_BLUE, PALE_ORANGE = "#e3edf9", "#fdeee0"
 DASHED = (0, (5, 3))
+MARKERS = "os^DvP<X>*"
+COLOURS = (
+    BLUE, ORANGE, GREEN, "#8a4fa8", "#a68500",
+    "#0f8b99", "#b8336a", "#6b4a2f", "#566070", "#6d8f1f",
+)  # fmt: skip
 _WIDTH = 5.8
 
 

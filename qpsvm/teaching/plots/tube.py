@@ -1,6 +1,7 @@
 """The tube around a regression."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,14 +9,26 @@ from matplotlib.axes import Axes
 from qpsvm.problems import EpsilonRegression, Problem, Regression, Solution
 from qpsvm.teaching.notation import printable
 from qpsvm.teaching.plots import style
+from qpsvm.teaching.plots.declared import draw_fit
 from qpsvm.teaching.plots.marks import draw_rings, draw_rows, draw_slack, drawn_rows, frame
 from qpsvm.teaching.plots.projection import decisions
-from qpsvm.teaching.rows import axis_names, closeness, column_names, coordinates, dimension, solved
+from qpsvm.teaching.rows import (
+    axis_names,
+    closeness,
+    column_names,
+    coordinates,
+    dimension,
+    solved,
+    takes_data,
+)
 
 
 def plot_tube(
     solution: Solution | Problem,
     *,
+    X: Any = None,
+    y: Any = None,
+    epsilon: float | None = None,
     feature_names: Sequence[object] | None = None,
     target_name: object | None = None,
     ax: Axes | None = None,
@@ -23,8 +36,13 @@ def plot_tube(
     """The fit f, its tube f +- epsilon, the slack, and support vectors sized by alpha.
 
     With more than one feature the horizontal axis is f(x), so heights in the tube stay true.
+
+    A declared model knows neither its targets nor its tube. Pass them as `y` and `epsilon`, with
+    the rows `X` unless the model calls f on just those. Each output has its own curve.
     """
     solution = solved(solution)
+    if takes_data(solution.problem, X=X, y=y, epsilon=epsilon):
+        return draw_fit(solution, X, y, epsilon, feature_names, target_name, ax)
     problem, b = solution.problem, solution.point.intercepts
     if not isinstance(problem, Regression):
         raise ValueError("Only a regression has a tube: use plot_boundary.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.kernels import Polynomial
+from qpsvm.kernels.mercer import float32_allowance
 from qpsvm.teaching.document import Block, Check, Formula, Heading, Table
 from qpsvm.teaching.examples import XOR_POINTS
 from qpsvm.teaching.numerals import Numerals, decimal
@@ -132,12 +133,18 @@ def _mercer(work: Worked) -> Iterator[Block]:
         "makes the dual concave, so that climbing it cannot end on a false summit."
     )
     rows = evenly(work.rows, _SPECTRUM_ROWS)
-    spectrum = np.linalg.eigvalsh(kernel_block(work.problem, rows))
+    K, mercer = kernel_block(work.problem, rows), work.problem.gram.mercer
+    spectrum = np.linalg.eigvalsh(K)
     spectrum[np.abs(spectrum) <= 1e-13 * len(rows) * np.abs(spectrum).max()] = 0
-    least = work.problem.gram.mercer.smallest_eigenvalue or spectrum[0]
+    least = mercer.smallest_eigenvalue or spectrum[0]
+    if mercer.evidence == "no" and least >= 0:
+        yield "This problem's own kernel matrix fails the test: it has no Cholesky factor."
+        return
     where = "" if len(rows) == work.n else f", on a sample of {len(rows)} rows,"
+    rounded = mercer.evidence != "no" and 0 < -least <= max(mercer.shift, float32_allowance(K))
+    beyond = " beyond the rounding of its float32 values" * bool(rounded)
     yield Check(
-        f"This problem's own kernel matrix{where} has no negative eigenvalue:",
+        f"This problem's own kernel matrix{where} has no negative eigenvalue{beyond}:",
         f'"smallest" = {work.number(least)}, "largest" = {work.number(spectrum[-1])}',
-        bool(least >= 0),
+        bool(least >= 0 or rounded),
     )

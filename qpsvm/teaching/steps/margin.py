@@ -37,6 +37,11 @@ def geometry(work: Worked) -> Iterator[Block]:
         yield from _distance(work)
     elif work.flat:
         yield "Here $w = 0$: no direction helps, $f$ is constant, and there is no hyperplane."
+        if not work.classifies:
+            yield (
+                "These rows surround the origin of feature space, as centred rows do under a "
+                "linear or odd polynomial kernel. Use the RBF kernel, or do not centre them."
+            )
     yield from _margins(work, measurable) if work.classifies else _origin(work, measurable)
 
 
