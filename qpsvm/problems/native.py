@@ -62,7 +62,10 @@ class Native(Declared):
         if (current := self.current()) is not self:
             return current.solve(solver, tol=tol, **options)  # type: ignore[return-value]
         quick = get_solver(solver).lands_on_bounds and isinstance(tol, float) and tol > DEFAULT_TOL
-        options = {"polish": not quick, "recompute": not (quick and self.reduction.is_plain)} | options
+        options = {
+            "polish": not quick,
+            "recompute": not (quick and self.reduction.is_plain),
+        } | options
         found = super().solve(solver, tol=tol, **options)
         return self.solution_of(found.point, found.report, found.trace)
 

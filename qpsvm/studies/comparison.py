@@ -198,7 +198,8 @@ def compare(
     routes = plan(solvers, forms, tol)
     limit = None if time_limit is None else positive(time_limit, "time_limit")
     problem = problem.current()
-    problem.check_solvable()
+    if getattr(problem, "route", None) != "conic":  # There it costs a solve, with no time limit.
+        problem.check_solvable()
     outcomes = [take(problem, route, limit, polish) for route in routes]
 
     solutions = [outcome.solution for outcome in outcomes if outcome.solution is not None]
@@ -222,7 +223,7 @@ def _allowance(best: Solution, values: list[Floats], tol: float) -> float:
         p = best.problem.programme
         least, noise = p.scale(point.intercepts), 4 * p.zero_level(point.beta)
     size = max(least, *(float(np.ptp(each)) / 2 for each in values))
-    return max(max(1e-4, 20 * tol) * size, noise)
+    return float(max(max(1e-4, 20 * tol) * size, noise))
 
 
 def as_row(outcome: Outcome, difference: float | None = None) -> Row:
@@ -231,9 +232,10 @@ def as_row(outcome: Outcome, difference: float | None = None) -> Row:
     if solution is None:
         return Row(route.form, route.name, route.tol, outcome.status, note=outcome.note)
     report, own = solution.report, solution.report.unpolished
+    support = None if solution.point is None else len(solution.support)
     return Row(
         route.form, route.name, route.tol, outcome.status, float(solution.objective),
-        float(solution.certificate.relative_gap), len(solution.support), report.seconds, difference,
+        float(solution.certificate.relative_gap), support, report.seconds, difference,
         own.status.value, float(own.dual), float(own.relative_gap), float(own.kkt_violation),
         report.polish, report.build_seconds, report.solve_seconds, report.certify_seconds,
         report.polish_seconds, int(report.iterations), int(report.kernel_evaluations),

@@ -4,7 +4,6 @@ import io
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
@@ -45,8 +44,8 @@ def quantiles(X):
 
 @pytest.mark.parametrize("loss", [cp.pos, cp.logistic])
 def test_the_lines_are_levels_of_f(ax, loss):
-    solution = classifier(pd.DataFrame(X[:, :2], columns=["a", "b"]), loss).solve()
-    qpsvm.plot_boundary(solution, y=y, ax=ax)
+    solution = classifier(X[:, :2], loss).solve()
+    qpsvm.plot_boundary(solution, y=y, feature_names=["a", "b"], ax=ax)
     assert drawn(ax, "class +1") == pytest.approx(X[y > 0, :2]) and ax.get_ylabel() == "b"
     lines = [c for c in ax.collections if isinstance(c, ContourSet) and not c.filled]
     assert [level for line in lines for level in line.levels] == [0, -1, 1]
@@ -100,7 +99,9 @@ def test_several_outputs_are_curves(ax):
 def test_several_outputs_of_several_features(ax):
     solution = quantiles(X)
     f = solution.decision_function(X)
-    assert drawn(qpsvm.plot_tube(solution, y=t, ax=ax), "f(x)[0]") == pytest.approx(np.c_[f[:, 0], t])
+    assert drawn(qpsvm.plot_tube(solution, y=t, ax=ax), "f(x)[0]") == pytest.approx(
+        np.c_[f[:, 0], t]
+    )
     ax.clear()
     assert drawn(qpsvm.plot_tube(solution, ax=ax), "f(x)[1]")[:, 1] == pytest.approx(f[:, 1])
     ax.clear()
@@ -150,7 +151,9 @@ def test_float32_rounding_is_not_a_breach_of_mercers_condition():
     assert np.linalg.eigvalsh(K.astype(float))[0] < -1e-8
     lesson = qpsvm.explain(qpsvm.SoftMargin(K, y, kernel=qpsvm.Precomputed()))
     assert all(check.holds for check in lesson.checks) and "float32" in lesson.checks[-1].claim
-    lesson = qpsvm.explain(qpsvm.SoftMargin(K - np.eye(30, dtype="f") / 100, y, 0.1, qpsvm.Precomputed()))
+    lesson = qpsvm.explain(
+        qpsvm.SoftMargin(K - np.eye(30, dtype="f") / 100, y, 0.1, qpsvm.Precomputed())
+    )
     assert not lesson.checks[-1].holds
 
 

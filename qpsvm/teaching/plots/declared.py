@@ -51,10 +51,12 @@ class _Scene:
         self.d = dimension(self.holder)
         self.f = solution.assignment.at_points(function)[self.rows]
         self.weights = solution.alpha.reshape(len(points), -1).sum(axis=1)[self.rows]
+        if solution.point is None:  # The conic route's weights are no multipliers.
+            self.weights = np.zeros(len(self.rows))
         if X is not None:
             self._mark(X)
         self.n, self.name, self.outputs = len(self.shown), function.name, function.outputs
-        names = getattr(points.X if X is None else X, "columns", None) if names is None else names
+        names = getattr(X, "columns", None) if names is None else names
         self.names = [] if self.d is None else axis_names(self.d, names)
 
     def _mark(self, X: Any) -> None:
@@ -74,7 +76,7 @@ class _Scene:
         return np.asarray(self.solution.decision_function(Z).reshape(Z.shape[0], -1))
 
     def label(self, output: int) -> str:
-        return f"{printable(self.name)}(x)" + f"[{output}]" * (self.outputs > 1)
+        return f"{printable(self.name)}(x)" + (f"[{output}]" if self.outputs > 1 else "")
 
     def draw_points(self, ax: Axes, at: Floats, labels: Any = None) -> None:
         """The marks, by class if there are labels, and a ring around each point with a weight."""
@@ -135,8 +137,9 @@ def draw_boundary(
         at, axes = principal_components(holder, rows), list(_COMPONENTS)
         frame(ax, at, true_angles=False)
         for k in np.unique(largest := f[: scene.n].argmax(axis=1)):
+            own = at[: scene.n][largest == k]
             ax.scatter(
-                *at[: scene.n][largest == k].T, s=5 * dot_area(scene.n), marker=style.MARKERS[k],
+                own[:, 0], own[:, 1], s=5 * dot_area(scene.n), marker=style.MARKERS[k],
                 color=style.COLOURS[k], alpha=0.25, lw=0, label=f"{scene.label(k)} is largest",
             )  # fmt: skip
     scene.draw_points(ax, at, labels)
@@ -186,8 +189,8 @@ def draw_fit(
     else:
         for k, own in enumerate(at):
             ax.scatter(
-                *own[:n].T, s=0.6 * dot_area(n), marker=style.MARKERS[k], color=style.COLOURS[k],
-                lw=0, label=None if scene.d == 1 else scene.label(k),
+                own[:n, 0], own[:n, 1], s=0.6 * dot_area(n), marker=style.MARKERS[k],
+                color=style.COLOURS[k], lw=0, label=None if scene.d == 1 else scene.label(k),
             )  # fmt: skip
         note_sample(ax, n, len(scene.marked.gram))
     ylabel = name if y is None else "y"

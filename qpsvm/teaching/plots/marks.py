@@ -52,13 +52,12 @@ def draw_rows(ax: Axes, problem: Problem, rows: Indices, at: Floats) -> None:
         _number(ax, rows, at)
 
 
-def draw_classes(
-    ax: Axes, at: Floats, labels: Any, classes: Any, looks: Sequence[int]
-) -> None:
+def draw_classes(ax: Axes, at: Floats, labels: Any, classes: Any, looks: Sequence[int]) -> None:
     """Any classes, each with the marker and colour of its number in `looks`."""
     for label, look in zip(classes, looks, strict=True):
+        x, y = at[labels == label].T
         ax.scatter(
-            *at[labels == label].T, s=dot_area(len(at)), marker=MARKERS[look], color=COLOURS[look],
+            x, y, s=dot_area(len(at)), marker=MARKERS[look], color=COLOURS[look],
             edgecolors="white", linewidths=0.4, label=f"class {printable(label, 24)}", zorder=4,
         )  # fmt: skip
 

@@ -191,7 +191,11 @@ def _support(work: Worked) -> Iterator[Block]:
         )
         each_class = np.bincount(work.programme.sign > 0).min()
         if work.n <= _LEFT_OUT_ROWS and each_class > 1 and work.optimal and work.freedom.any():
-            wrong = leave_one_out(problem).predictions != problem.y
+            try:
+                wrong = leave_one_out(problem).predictions != problem.y
+            except ValueError:  # It needs more digits than the answer did.
+                yield "Here the margin is too narrow for float64 to try that on each row."
+                return
             errors = int(wrong[work.rows].sum())
             yield Check(
                 "Leaving out each row in turn and training again:",
