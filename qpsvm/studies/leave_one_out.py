@@ -20,7 +20,7 @@ from qpsvm.errors import UnsupportedError
 from qpsvm.kernels.cache import CachedGram
 from qpsvm.problems import Problem, Solution
 from qpsvm.problems.base import require_problem
-from qpsvm.qp.certificate import Status, assess
+from qpsvm.qp.certificate import FEASIBILITY, Status, assess
 from qpsvm.qp.programme import Programme
 from qpsvm.solvers.path.homotopy import Homotopy
 
@@ -168,8 +168,9 @@ class _Removals:
             if point.certificate.status is Status.OPTIMAL:
                 rest.check_solvable(point)
                 return float(values[~kept][0] + point.intercept) / rest.decision_scale(point)
-            if not left or homotopy.t < 1:
-                break
+            missed = max(point.certificate.equality, point.certificate.bounds)
+            if not left or missed > FEASIBILITY * np.abs(beta).sum():
+                break  # A homotopy needs a feasible start.
             # Constraints outside the working set were passed over. One chosen here has them.
             homotopy = self._from(replace(end, gram=p.gram), beta[kept], values[kept])
             homotopy.aim()

@@ -56,10 +56,10 @@ def plot_regions(
         winner, cmap=shades, vmin=-0.5, vmax=k - 0.5, origin="lower", interpolation="nearest",
         extent=(low[0], high[0], low[1], high[1]), aspect=ax.get_aspect(), zorder=0,
     )  # fmt: skip
-    for c in range(k):
+    for c, (label, look) in enumerate(zip(model.classes_, looks, strict=True)):
         if (winner == c).any() and (winner != c).any():
             ax.contour(gx, gy, winner == c, [0.5], colors=style.INK, linewidths=1.3)
-    draw_classes(ax, at, y[rows], model.classes_, looks)
+        draw_classes(ax, at, y[rows], [label], [look])
     if k > 2:
         _draw_machines(ax, gx, gy, f, model.multiclass, k)
     names = axis_names(2, feature_names)
