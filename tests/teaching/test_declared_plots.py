@@ -69,6 +69,13 @@ def test_points_that_are_sparse_or_no_vectors(ax, kernel):
     assert drawn(ax, "row")[:, 0] == pytest.approx(distances, abs=1e-5)
 
 
+def test_a_linear_model_on_the_conic_route(ax):
+    solution = classifier(X, cp.logistic, None).solve()
+    distances = (X @ solution.w + solution.intercept) / np.linalg.norm(solution.w)
+    assert drawn(qpsvm.plot_boundary(solution, ax=ax), "row")[:, 0] == pytest.approx(distances)
+    assert qpsvm.compare(solution.problem, "clarabel").agree
+
+
 def test_labels_of_several_sets_of_points_need_their_rows(ax):
     f = qpsvm.Function(RBF)
     loss = cp.sum(cp.pos(1 - f(X[y > 0]))) + cp.sum(cp.pos(1 + f(X[y < 0])))

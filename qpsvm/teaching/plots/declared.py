@@ -50,9 +50,9 @@ class _Scene:
         self.shown = self.rows
         self.d = dimension(self.holder)
         self.f = solution.assignment.at_points(function)[self.rows]
-        self.weights = solution.alpha.reshape(len(points), -1).sum(axis=1)[self.rows]
-        if solution.point is None:  # The conic route's weights are no multipliers.
-            self.weights = np.zeros(len(self.rows))
+        self.weights = np.zeros(len(self.rows))
+        if solution.point is not None:  # The conic route has no multiplier for each point.
+            self.weights = solution.alpha.reshape(len(points), -1).sum(axis=1)[self.rows]
         if X is not None:
             self._mark(X)
         self.n, self.name, self.outputs = len(self.shown), function.name, function.outputs
