@@ -13,6 +13,8 @@ from .estimators.one_class import OneClassSVM as OneClassSVM
 from .estimators.regressors import SVR as SVR
 from .estimators.regressors import NuSVR as NuSVR
 from .estimators.search.grid import WarmGridSearchCV as WarmGridSearchCV
+from .estimators.wrappers import Classifier as Classifier
+from .estimators.wrappers import Regressor as Regressor
 from .io.dataset import Dataset as Dataset
 from .io.limits import DataError as DataError
 from .io.limits import ModelFileError as ModelFileError

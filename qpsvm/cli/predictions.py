@@ -63,6 +63,8 @@ def predictions(
             values = estimator.predict_proba(Z)
             predicted = estimator.classes_[values.argmax(axis=1)]
             extra |= zip((f"probability {c}" for c in labels), values.T.tolist(), strict=True)
+    if predicted.ndim == 2:  # Several outputs have no one score against the file's target.
+        return {f"prediction {k}": column for k, column in enumerate(predicted.T.tolist())}, None
     shown = layout.spell(predicted) if labels else predicted.tolist()
     columns = {"prediction": shown} | extra
     truth: Any = data.target
@@ -78,7 +80,7 @@ def _decisions(estimator: Any, Z: Any, labels: list[str]) -> tuple[list[str], An
     scheme = estimator.model_.scheme
     if scheme == "single":
         return ["decision"], estimator.decision_function(Z)[:, None]
-    if scheme == "ovr":
+    if scheme != "ovo":
         return [f"decision {label}" for label in labels], estimator.decision_function(Z)
     values = estimator.set_params(decision_function_shape="ovo").decision_function(Z)
     return [f"decision {a} vs {b}" for a, b in combinations(labels, 2)], values

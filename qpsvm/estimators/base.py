@@ -1,4 +1,4 @@
-"""What the five estimators share: the stages of a fit, and the fitted attributes."""
+"""What the estimators share: the stages of a fit, and the fitted attributes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
     time_limit: float | None
 
     _balanced = True  # Whether the betas sum to zero, so that a linear kernel may be centred.
+    _rules: ClassVar[dict[str, Any]] = {}  # Where its parameters have other ranges than SVC's.
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` as they are."""
@@ -65,7 +66,8 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        precomputed = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
+        kernel = self.input_kernel()
+        precomputed = kernel == "precomputed" or isinstance(kernel, Precomputed)
         tags.input_tags.pairwise, tags.input_tags.sparse = precomputed, not precomputed
         return tags
 
@@ -77,11 +79,14 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
         A row of weight 2 counts as two rows, and one of weight 0 as none.
         """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, /, **arrays: Any) -> Self:
         check_parameters(self)
         run, previous = self.run(), self.__dict__.pop("model_", None)
         with limit_threads(self.n_jobs):
             X, weights, gram = self.bind(X, sample_weight)
-            tasks = self.tasks(gram, y, weights)
+            tasks = self.tasks(gram, y, weights, **arrays)
             starts = None
             if self.warm_start and previous is not None and len(previous.intercepts) == len(tasks):
                 starts = previous.betas_for(tasks)
@@ -91,6 +96,15 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         self.adopt(replace(model, vectors=X[model.support]) if made_dense else model)
         self.warn_if_inaccurate(machines)
         return self
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether the user's code declares the problems. It may not be safe in several threads."""
+        return False
+
+    def input_kernel(self, fitting: bool = True) -> Any:
+        """The kernel that reads X. A name stands for scikit-learn's checks of a table."""
+        return self.kernel
 
     def bind(self, X: Any, sample_weight: Any) -> tuple[Data, Floats, Gram]:
         """The checked rows, their weights, and the kernel that the parameters name, on them."""
@@ -166,7 +180,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         elif worst.stop is Stop.ITERATIONS and self.max_iter != -1:
             reason = f"max_iter={self.max_iter}"
         message = f"Solver terminated early ({reason}).  {_SCALE_IT} {worst.certificate.failure}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _rows(self, X: Any) -> Data:
         """New rows, checked against the training data."""
@@ -207,7 +221,8 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
         """Each training row's signed weight in f: shape (n,), or (machines, n) for several."""
         model = self.model_
         beta = np.zeros((len(model.intercepts), model.shape_fit[0]))
-        beta[:, model.support] = model.betas.toarray()
+        is_row = model.support >= 0
+        beta[:, model.support[is_row]] = model.betas.toarray()[:, is_row]
         return beta[0] if model.scheme == "single" else beta
 
     @property

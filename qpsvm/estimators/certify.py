@@ -39,6 +39,7 @@ def certify(
 ) -> Certificate:
     """The certificate of a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of either library.
 
+    A `Classifier` or `Regressor` is taken if its formulation is a built-in variant.
     X, y and `sample_weight` are those given to `fit`. Only the model's parameters, multipliers
     and intercepts are read, and every kernel value is computed again in float64. `tol` defaults
     to the model's. With several machines, `.parts` has a certificate for each.
@@ -91,6 +92,12 @@ def _last_step(model: Any, X: Any) -> tuple[Any, Any]:
 def _unfitted_namesake(model: Any) -> BaseSVM:
     """An estimator that declares the problems that `model` was meant to solve."""
     if isinstance(model, BaseSVM):
+        if model.runs_user_code:
+            raise UnsupportedError(
+                f"certify takes a {type(model).__name__} only of a built-in variant, such as "
+                "SoftMargin: another formulation may have unknowns that the model does not keep. "
+                "Its certificate_ is the proof from its fit."
+            )
         return clone(model)  # type: ignore[no-any-return]
     for theirs, ours in _NAMESAKES.items():
         if issubclass(type(model), theirs):

@@ -46,14 +46,17 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         """The two-class variant."""
 
     def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
-        classes, codes = read_labels(y, len(gram))
+        return class_tasks(self._declare(), gram, *self._labels(y, sample_weight), self.multiclass)
+
+    def _labels(self, y: Any, sample_weight: Floats) -> tuple[Labels, Floats]:
+        """The checked labels, and each row's weight times its class's."""
+        classes, codes = read_labels(y, len(sample_weight))
         totals = np.bincount(codes, sample_weight).astype(float)
         factors = self._class_factors(classes, totals)
         labels = Labels(classes, codes, factors, totals * factors)
         if not labels.totals.any():
             raise ValueError("With class_weight, all sample weights are zero.")
-        weights = sample_weight * factors[codes]
-        return class_tasks(self._declare(), gram, labels, weights, self.multiclass)
+        return labels, sample_weight * factors[codes]
 
     def _class_factors(self, classes: Any, totals: Floats) -> Floats:
         if self.class_weight is None:
@@ -95,7 +98,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             decisions = model.expansion(Z)
             if model.scheme == "single":
                 return decisions[:, 0]
-            if model.scheme == "ovr":
+            if model.scheme != "ovo":
                 return demote_absent(model, decisions)
             by_class = self.decision_function_shape == "ovr"
             return model.pairs.scores(decisions) if by_class else decisions

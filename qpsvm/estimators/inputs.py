@@ -18,15 +18,16 @@ def read_rows(estimator: Any, X: Any, fitting: bool) -> Data:
         model, name = estimator.model_, type(estimator).__name__
         if is_built_in(model.kernel) and not is_sparse(model.vectors):
             raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
-    if not isinstance(estimator.kernel, str):
-        rows = as_kernel(estimator.kernel).accept(X)
+    kernel = estimator.input_kernel(fitting)
+    if not isinstance(kernel, str):
+        rows = as_kernel(kernel).accept(X)
         if getattr(rows, "ndim", 1) == 2:
             validate_data(estimator, X, reset=fitting, skip_check_array=True)
         elif fitting:
             vars(estimator).pop("n_features_in_", None)
             vars(estimator).pop("feature_names_in_", None)
         return rows
-    if estimator.kernel == "precomputed" and is_sparse(X):
+    if kernel == "precomputed" and is_sparse(X):
         raise TypeError("Sparse precomputed kernels are not supported.")
     plain = (
         (type(X) is np.ndarray or is_sparse(X))
@@ -57,6 +58,25 @@ def read_weights(sample_weight: Any, n: int) -> Floats:
 def read_targets(y: Any, n: int) -> Floats:
     """Regression targets of shape (n,)."""
     return as_numbers(_column(y, n), n, "y")
+
+
+def read_several_targets(y: Any, n: int) -> Floats:
+    """Regression targets of shape (n,), or (n, k) with k > 1."""
+    table = np.asarray(y)
+    if table.ndim != 2 or table.shape[1] < 2:
+        return read_targets(y, n)
+    return np.column_stack([read_targets(column, n) for column in table.T])
+
+
+def read_row_array(values: Any, n: int, name: str) -> Any:
+    """A further argument of `fit`, as an array or a CSR array with n rows."""
+    rows = values.tocsr() if is_sparse(values) else np.asarray(values)
+    if rows.shape[:1] != (n,):
+        raise ValueError(
+            f"X has {n} rows, so {name} must have one entry for each, not shape {rows.shape}. "
+            "Give any other argument of the formulation to the estimator, as a setting."
+        )
+    return rows
 
 
 def read_labels(y: Any, n: int) -> tuple[Any, Indices]:

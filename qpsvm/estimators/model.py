@@ -13,11 +13,12 @@ from scipy.sparse import csr_array
 from qpsvm.arrays import Data, Floats, Indices, Mask
 from qpsvm.backend import costs
 from qpsvm.backend.threads import spread, thread_count
+from qpsvm.errors import UnsupportedError
 from qpsvm.estimators.pairs import PairExpansion, Pairs, pairs_of
 from qpsvm.estimators.tasks import Machine, Scheme, Tasks
-from qpsvm.kernels.data import count, take
+from qpsvm.kernels.data import count, stack, take
 from qpsvm.kernels.expansion import Expansion
-from qpsvm.kernels.functions import Kernel, is_built_in
+from qpsvm.kernels.functions import Kernel, Linear, is_built_in
 from qpsvm.qp.certificate import Certificate
 
 _BLOCK_SUMS = 1 << 22  # One-vs-one has k (k - 1) sums a row, so rows are taken in blocks.
@@ -34,7 +35,7 @@ class Model:
     shape_fit: tuple[int, ...]
     """The shape of the training data; only (n,) for a list of objects."""
     support: Indices
-    """The support vectors' training rows, grouped by class [support_]."""
+    """The support vectors' training rows, grouped by class; -1 for other points [support_]."""
     vectors: Data
     """Those rows, in the container that they came in; for `Precomputed`, their column numbers."""
     counts: Indices
@@ -52,7 +53,7 @@ class Model:
     sigmoids: Floats | None = None
     """(A, B) for each machine, with P(its positive side) = 1 / (1 + exp(A f + B))."""
     certificates: tuple[Certificate, ...] = ()
-    """One a machine; none for a model that was fitted elsewhere."""
+    """One a problem; none for a model that was fitted elsewhere."""
     iterations: Indices | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -116,40 +117,68 @@ class Model:
 
 def assemble(tasks: Tasks, machines: list[Machine]) -> Model:
     """Gather the machines' support vectors, each once, and lay out their weights."""
-    gram, labels = tasks.gram, tasks.labels
-    beta = np.concatenate([machine.beta for machine in machines])
+    gram, labels, n = tasks.gram, tasks.labels, len(tasks.gram)
+    # Points that are no training rows are numbered from n, and filed under a class of their task.
+    places, classes, others = [], [] if labels is None else [labels.codes], []
+    for task, machine in zip(tasks, machines, strict=True):
+        places.append(task.rows)
+        if machine.points is not None:
+            places.append(n + sum(map(count, others)) + np.arange(count(machine.points)))
+            classes.append(np.full(count(machine.points), task.pair[0] if task.pair else 0))
+            others.append(machine.points)
+    rows, weights = np.concatenate(places), [machine.beta for machine in machines]
+    if tasks.scheme == "joint":  # Each output is laid out as a machine.
+        weights = list(np.atleast_2d(weights[0]))
+        rows = np.tile(rows, len(weights))
+    beta, lines = np.concatenate(weights), len(weights)
     used = beta.nonzero()[0]
-    rows = np.concatenate([task.rows for task in tasks])[used]
-    owner = np.arange(len(tasks)).repeat([len(task.rows) for task in tasks])[used]
+    rows, owner = rows[used], np.arange(lines).repeat([len(each) for each in weights])[used]
     support = np.bincount(rows, minlength=1).nonzero()[0]
-    counts, lines = np.array([len(support)]), len(tasks)
+    counts = np.array([len(support)])
     if labels is not None:
-        support = support[labels.codes[support].argsort(kind="stable")]
-        counts = np.bincount(labels.codes[support], minlength=len(labels.classes))
+        codes = np.concatenate(classes)
+        support = support[codes[support].argsort(kind="stable")]
+        counts = np.bincount(codes[support], minlength=len(labels.classes))
         if tasks.scheme == "ovo":
-            pairs, own, lines = pairs_of(len(counts)), labels.codes[rows], len(counts) - 1
+            pairs, own, lines = pairs_of(len(counts)), codes[rows], len(counts) - 1
             other = (pairs.first + pairs.second)[owner] - own
             owner = other - (other > own)
-    place = np.empty(len(gram), np.intp)
+    place = np.empty(n + sum(map(count, others)), np.intp)
     place[support] = np.arange(len(support))
     coefficients = np.zeros((lines, len(support)))
     coefficients[owner, place[rows]] = beta[used]
-    intercepts = np.array([machine.intercept for machine in machines])
+    intercepts = np.array([machine.intercept for machine in machines]).ravel()
     if not (np.isfinite(beta).all() and np.isfinite(intercepts).all()):
         raise ValueError("The dual coefficients or intercepts are not finite. Scale the features.")
+    kernel, w = gram.kernel if tasks.shares_gram else _one_kernel(tasks, machines), None
+    if tasks.keeps_w if tasks.shares_gram else type(kernel) is Linear:
+        w = np.vstack([np.zeros(gram.source.shape[1]) if m.w is None else m.w for m in machines])
     return Model(
-        gram.kernel,
-        (len(gram), *getattr(gram.source, "shape", ())[1:]),
-        support,
-        gram.vectors(support),
+        kernel,
+        (n, *getattr(gram.source, "shape", ())[1:]),
+        np.where(support < n, support, -1),
+        take(stack([gram.source, *others]), support) if others else gram.vectors(support),
         counts,
         coefficients,
         intercepts,
         tasks.scheme,
-        np.array([machine.w for machine in machines]) if tasks.keeps_w else None,
+        w,
         None if labels is None else labels.classes,
         None if labels is None else labels.class_weight,
         None if labels is None or labels.totals.all() else labels.totals == 0,
         certificates=tuple(machine.certificate for machine in machines),
         iterations=np.array([machine.iterations for machine in machines]),
     )
+
+
+def _one_kernel(tasks: Tasks, machines: list[Machine]) -> Kernel:
+    """The kernel that a formulation gave to all of its functions."""
+    solved = (m for task, m in zip(tasks, machines, strict=True) if task.constant is None)
+    first, *rest = [m.kernel or tasks.gram.kernel for m in solved] or [tasks.gram.kernel]
+    if other := next((kernel for kernel in rest if kernel != first), None):
+        raise UnsupportedError(
+            f"The formulation made the kernel {first} for some classes and {other} for others, "
+            "and a model has one. Make it outside and pass it as kernel, or wrap the estimator "
+            "in scikit-learn's OneVsOneClassifier."
+        )
+    return first

@@ -49,7 +49,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to X of shape (n, d), or (n, n) for a precomputed kernel. y is ignored."""
-        return super().fit(X, None, sample_weight)
+        return self._fit(X, None, sample_weight)
 
     def tasks(self, gram: Gram, y: Any, sample_weight: Floats) -> Tasks:
         return single_task(partial(ClosedRegion, nu=self.nu), gram, None, sample_weight)

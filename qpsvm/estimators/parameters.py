@@ -69,17 +69,25 @@ _RULES: dict[str, _Rule] = {
     "n_jobs": (lambda v: v is None or (isinstance(v, _WHOLE) and v), "None or a non-zero int"),
     "time_limit": (lambda v: v is None or _POSITIVE[0](v), "None or a number of seconds > 0"),
 }
+WRAPPER_RULES: dict[str, _Rule] = {
+    "kernel": (
+        lambda v: v is None or (callable(v) and not isinstance(v, type)),
+        "None, a callable or a kernel object, such as qpsvm.RBF(0.5) or qpsvm.Precomputed()",
+    ),
+    "multiclass": _one_of("ovo", "ovr", "joint"),
+}
 
 
 def check_parameters(estimator: Any) -> None:
     """Raise ValueError, in scikit-learn's words, for the first parameter out of range."""
+    rules = _RULES | estimator._rules
     for name, value in vars(estimator).items():
-        if name in _RULES and not _RULES[name][0](value):
+        if name in rules and not rules[name][0](value):
             raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {_RULES[name][1]}. "
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rules[name][1]}. "
                 f"Got {value!r} instead."
             )
-    if isinstance(estimator.kernel, Kernel):
+    if isinstance(estimator.kernel, Kernel) and "gamma" in vars(estimator):
         for name, default in ("gamma", "scale"), ("degree", 3), ("coef0", 0.0):
             if getattr(estimator, name) != default:
                 raise ValueError(

@@ -45,7 +45,7 @@ def demote_absent(model: Model, decisions: Floats) -> Floats:
 def _winners(model: Model, decisions: Floats) -> Indices:
     if model.scheme == "single":
         return (decisions[:, 0] > 0).astype(np.intp)
-    if model.scheme == "ovr":
+    if model.scheme != "ovo":
         return demote_absent(model, decisions).argmax(axis=1)  # type: ignore[no-any-return]
     return model.pairs.votes(decisions > 0).argmax(axis=1)  # type: ignore[no-any-return]
 
@@ -55,7 +55,7 @@ def _doubtful(model: Model, decisions: Floats, errors: Floats, winners: Indices)
     errors, sizes = errors[:, None], model.expansion.sizes
     if model.scheme == "single":
         return (np.abs(decisions) <= errors * sizes)[:, 0]
-    if model.scheme == "ovr":
+    if model.scheme != "ovo":
         least = np.take_along_axis(decisions - errors * sizes, winners[:, None], axis=1)
         return np.asarray((decisions + errors * sizes >= least).sum(axis=1) > 1)
     # A class that surely wins all of its own pairs is safe, whatever happens in the others.

@@ -8,15 +8,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Mask
+from qpsvm.arrays import Data, Floats, Indices, Mask
 from qpsvm.kernels.cache import CachedGram
+from qpsvm.kernels.functions import Kernel
 from qpsvm.kernels.gram import Gram
 from qpsvm.problems import Problem, Solution
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.qp.run import Stop
 
-Scheme = Literal["single", "ovo", "ovr"]
-"""One machine, one for each pair of classes, or one for each class against the rest."""
+Scheme = Literal["single", "ovo", "ovr", "joint"]
+"""One machine; one for each pair of classes; one for each class against the rest; or one problem
+whose function has several outputs."""
 
 Declare = Callable[..., Problem]
 """A variant with its settings bound: called as (gram, targets if any, sample_weight=)."""
@@ -53,6 +55,10 @@ class Task:
             sample_weight=self.weights[self.rows],
         )
 
+    def machine(self, solution: Solution, keep_w: bool, tol: float) -> Machine:
+        """What is kept of the solution to `problem`."""
+        return Machine.of(solution, keep_w, tol)
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -74,6 +80,8 @@ class Tasks:
     items: list[Task]
     scheme: Scheme = "single"
     labels: Labels | None = None
+    shares_gram: bool = True
+    """False if the user's code declares each problem, from plain rows."""
 
     def __iter__(self) -> Iterator[Task]:
         return iter(self.items)
@@ -92,7 +100,10 @@ class Tasks:
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """The answer to a task: f(x) = sum(beta_i K(x_i, x)) + intercept over the task's rows."""
+    """The answer to a task: f(x) = sum(beta_i K(x_i, x)) + intercept over the task's rows.
+
+    With several outputs, `beta`, `intercept` and `w` have a first axis for them.
+    """
 
     beta: Floats
     intercept: float
@@ -102,6 +113,10 @@ class Machine:
     stop: Stop = Stop.CONVERGED
     scale: float = 1.0
     """The programme's betas were divided by this: rho for nu-classification."""
+    points: Data = None
+    """Support vectors that are no training rows. Their weights end `beta`."""
+    kernel: Kernel | None = None
+    """K, if it is not the task's."""
 
     @classmethod
     def of(cls, solution: Solution, keep_w: bool, tol: float) -> Machine:

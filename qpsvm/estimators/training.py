@@ -61,6 +61,8 @@ class Run:
     n_jobs: int | None = None
     verbose: bool = False
     shrinking: bool = True
+    polishes_small: bool = False
+    """Whether a tight answer is also polished, which makes it exact."""
 
     def suited_to(self, tasks: Tasks) -> Run:
         """These settings, with the default solver made tight if the data set is small."""
@@ -72,9 +74,10 @@ class Run:
     def options(self) -> dict[str, Any]:
         """For `Problem.solve`. A task begun after the deadline takes one step, to be usable."""
         left = self.deadline - time.time()
+        exact = self.polishes_small and isinstance(self.solver, _TightAuto)
         return {
             "tol": self.tol,
-            "polish": not self.solver.lands_on_bounds,  # Polishing finds the support vectors.
+            "polish": exact or not self.solver.lands_on_bounds,  # It finds the support vectors.
             "max_iter": self.max_iter,
             "time_limit": None if left == math.inf else max(left, 1e-9),
             "cache_size": self.cache_size,
@@ -84,6 +87,12 @@ class Run:
 
     def solve(self, problem: Problem, hint: Floats | None) -> Solution:
         """Solve, from the betas in `hint` if the solver can use a start."""
+        if getattr(problem, "route", None) == "conic":  # It has no cache, shrinking or polishing.
+            options = self.options()
+            solver = Auto() if isinstance(self.solver, _TightAuto) else self.solver
+            return problem.solve(
+                solver, **{n: options[n] for n in ("tol", "max_iter", "time_limit")}
+            )
         start = hint if self.solver.takes("start") else None
         return problem.solve(self.solver, start=start, **self.options())
 
@@ -92,7 +101,8 @@ def solve_all(
     tasks: Tasks, run: Run, starts: Sequence[Floats | None] | None = None
 ) -> list[Machine]:
     """One machine a task. A start is any beta over the task's rows, such as a machine's."""
-    blocks = ClassBlocks.if_useful(tasks) if run.solver.lands_on_bounds else None
+    shares = run.solver.lands_on_bounds and tasks.shares_gram
+    blocks = ClassBlocks.if_useful(tasks) if shares else None
     work = partial(_solve, keep_w=tasks.keeps_w, blocks=blocks)
     return for_each(work, tasks, starts or [None] * len(tasks), run.suited_to(tasks), "fitting")
 
@@ -105,8 +115,10 @@ def _solve(
         return Machine(np.zeros(len(task.rows)), task.constant, w, TRIVIAL)
     problem = task.problem(None if blocks is None else blocks.matrix_of(task))
     try:
-        return Machine.of(run.solve(problem, start), keep_w, run.tol)
+        return task.machine(run.solve(problem, start), keep_w, run.tol)
     except NotSeparableError as error:  # Give the witness a weight for every training row.
+        if len(error.weights) != len(task.rows):  # A formulation chose its own rows.
+            raise
         weights = np.zeros(len(task.gram))
         weights[task.rows] = error.weights
         raise NotSeparableError(weights) from None
@@ -142,6 +154,6 @@ def _workers(tasks: Tasks, run: Run) -> int:
     seconds = [costs.smo(len(task.rows), 2 * tasks.gram.seconds_per_value) for task in tasks]
     compiled, interpreted = sum(seconds), len(tasks) * costs.PROBLEM
     gains = interpreted < compiled and max(seconds) * thread_count() < compiled
-    # A user's own kernel function may not be safe to call from two threads.
-    safe = is_built_in(tasks.gram.kernel) and run.solver.thread_safe
+    # A user's own kernel or formulation may not be safe to call from two threads.
+    safe = tasks.shares_gram and is_built_in(tasks.gram.kernel) and run.solver.thread_safe
     return worker_count(run.n_jobs, gains and safe, compiled + interpreted)

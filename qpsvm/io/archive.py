@@ -10,11 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from qpsvm import __version__
+from qpsvm import __version__, problems
 from qpsvm.estimators.classifiers import SVC, NuSVC
+from qpsvm.estimators.formulation import Missing, name_of
 from qpsvm.estimators.model import Model
 from qpsvm.estimators.one_class import OneClassSVM
 from qpsvm.estimators.regressors import SVR, NuSVR
+from qpsvm.estimators.wrappers import Classifier, Regressor, Wrapper
 from qpsvm.io import limits
 from qpsvm.io.consistency import check_steps
 from qpsvm.io.libsvm_coupling import ImportedNuSVC, ImportedSVC, with_sorted_classes
@@ -22,12 +24,27 @@ from qpsvm.io.limits import ModelFileError
 from qpsvm.io.pipelines import FilePipeline, Steps, steps_of
 from qpsvm.io.preprocessing import Preprocessor
 from qpsvm.io.ranges import RangeScaler
-from qpsvm.io.values import Decoder, Encoder
+from qpsvm.io.values import Decoder, Encoder, SettingsEncoder
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.solvers import Solver
 
-VERSION = 1
-ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, ImportedSVC, ImportedNuSVC)
+VERSION = 2
+"""The newest format. Only a `Classifier` or a `Regressor` needs it; other files say 1."""
+ESTIMATORS = (
+    SVC,
+    NuSVC,
+    SVR,
+    NuSVR,
+    OneClassSVM,
+    ImportedSVC,
+    ImportedNuSVC,
+    Classifier,
+    Regressor,
+)
+_VARIANTS = {
+    name: getattr(problems, name)
+    for name in ("HardMargin", "SoftMargin", "NuMargin", "EpsilonRegression", "NuRegression")
+}
 _SCALERS = (Preprocessor, RangeScaler, StandardScaler, MinMaxScaler, MaxAbsScaler)
 _TYPES = {kind.__name__: kind for kind in (*ESTIMATORS, *_SCALERS)}
 _PIPELINES = {"Pipeline": Pipeline, "FilePipeline": FilePipeline}
@@ -48,7 +65,7 @@ def storable_steps(model: Any) -> Steps:
         if type(step) not in allowed:
             raise ModelFileError(
                 f"A model file cannot hold {type(step).__module__}.{type(step).__name__} as step "
-                f"{number}. It holds one of qpsvm's five estimators, after any of Preprocessor, "
+                f"{number}. It holds one of qpsvm's estimators, after any of Preprocessor, "
                 "StandardScaler, MinMaxScaler and MaxAbsScaler. Use those, or pickle the model."
             )
         try:
@@ -64,7 +81,7 @@ def as_arrays(model: Any) -> dict[str, Any]:
     model = getattr(model, "best_estimator_", model)
     kind = "FilePipeline" if isinstance(model, FilePipeline) else "Pipeline"
     record = {
-        "version": VERSION,
+        "version": VERSION if isinstance(steps[-1][1], Wrapper) else 1,
         "written_by": f"qpsvm {__version__}",
         "pipeline": kind if isinstance(model, Pipeline) else None,
         "steps": [
@@ -114,8 +131,10 @@ def _encode_step(step: Any, key: str, encode: Encoder) -> dict[str, Any]:
     # These two objects matter only to a later fit.
     if isinstance(step.solver, Solver):
         parameters["solver"] = step.solver.name
-    if isinstance(parameters.get("random_state"), np.random.RandomState):
+    is_wrapper = isinstance(step, Wrapper)
+    if not is_wrapper and isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None
+    formulation = _encode_formulation(step, parameters, key, encode) if is_wrapper else {}
     model, state = (
         step.model_,
         {name: vars(step)[name] for name in _ATTRIBUTES if name in vars(step)},
@@ -126,6 +145,20 @@ def _encode_step(step: Any, key: str, encode: Encoder) -> dict[str, Any]:
         "state": encode.each(state, key),
         "model": encode.each({name: getattr(model, name) for name in _MODEL}, key),
         "certificates": encode.each(columns, f"{key}.certificates"),
+        **formulation,
+    }
+
+
+def _encode_formulation(
+    step: Wrapper, parameters: dict[str, Any], key: str, encode: Encoder
+) -> dict[str, Any]:
+    """The formulation's name and its settings, which are moved out of `parameters`."""
+    formulation = parameters.pop("formulation")
+    settings = {name: parameters.pop(name) for name in step.settings()}
+    name = name_of(formulation)
+    return {
+        "formulation": {"name": name, "built_in": _VARIANTS.get(name) is formulation},
+        "settings": SettingsEncoder(encode.arrays).each(settings, f"{key}.settings"),
     }
 
 
@@ -133,7 +166,12 @@ def _decode_step(record: dict[str, Any], decode: Decoder) -> Any:
     kind, state = _TYPES[record["type"]], decode.each(record["state"])
     if issubclass(kind, Preprocessor):
         return kind.from_arrays(state)
-    step: Any = kind(**decode.each(record["parameters"]))
+    parameters = decode.each(record["parameters"])
+    if issubclass(kind, Wrapper):
+        name, built_in = record["formulation"]["name"], record["formulation"]["built_in"]
+        parameters["formulation"] = _VARIANTS[name] if built_in else Missing(name)
+        parameters |= decode.each(record["settings"])
+    step: Any = kind(**parameters)
     vars(step).update({name: value for name, value in state.items() if name.endswith("_")})
     if kind not in ESTIMATORS:
         return step

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from qpsvm.estimators.wrappers import Wrapper
 from qpsvm.io.limits import ModelFileError
 from qpsvm.io.preprocessing import Preprocessor
 from qpsvm.kernels import Linear, Precomputed
@@ -29,11 +30,14 @@ def check_steps(steps: list[Any]) -> None:
 def _of_estimator(estimator: Any) -> dict[str, Any]:
     model = estimator.model_
     n, k, (rows, d) = len(model.support), len(model.counts), model.shape_fit
-    machines = {"single": 1, "ovr": k, "ovo": k * (k - 1) // 2}[model.scheme]
+    outputs = k if is_classifier(estimator) else len(model.intercepts)
+    machines = {"single": 1, "ovr": k, "ovo": k * (k - 1) // 2, "joint": outputs}[model.scheme]
+    problems = 1 if model.scheme == "joint" else machines
+    other_points = isinstance(estimator, Wrapper)  # They have the row number -1.
     order = getattr(estimator, "label_order_", np.arange(k))
     return {
         "counts": _indices(model.counts, k, n + 1) and model.counts.sum() == n,
-        "support": _indices(model.support, n, rows),
+        "support": _indices(model.support + other_points, n, rows + other_points),
         "vectors": _indices(model.vectors, n, d)
         if isinstance(model.kernel, Precomputed)
         else _finite(model.vectors, n, d),
@@ -44,12 +48,12 @@ def _of_estimator(estimator: Any) -> dict[str, Any]:
         "w": model.w is None or (type(model.kernel) is Linear and _finite(model.w, machines, d)),
         "classes": _distinct(model.classes, k) and (model.scheme == "single") == (k == 2)
         if is_classifier(estimator)
-        else model.classes is None and k == 1 and model.scheme == "single",
+        else model.classes is None and k == 1 and model.scheme in ("single", "joint"),
         "class_weight": model.class_weight is None or _finite(model.class_weight, k),
         "absent": model.absent is None or (model.absent.shape, model.absent.dtype) == ((k,), bool),
         "sigmoids": model.sigmoids is None or _finite(model.sigmoids, machines, 2),
-        "iterations": model.iterations is None or _finite(model.iterations, machines),
-        "certificates": len(model.certificates) in (0, machines),
+        "iterations": model.iterations is None or _finite(model.iterations, problems),
+        "certificates": len(model.certificates) in (0, problems),
         "label_order_": _indices(order, k, k) and _distinct(order, k),
     }
 

@@ -174,6 +174,8 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
         )
     if model.scheme == "ovr":
         raise ModelFileError("LIBSVM has no one-vs-rest models. Fit with multiclass 'ovo'.")
+    if model.scheme == "joint":
+        raise ModelFileError("LIBSVM has no function with several outputs. Save the model as .npz.")
     if model.scheme == "ovo" and estimator.break_ties:
         raise ModelFileError("LIBSVM gives tied votes to the first class. Set break_ties=False.")
     if hasattr(estimator, "label_order_"):
@@ -181,8 +183,11 @@ def libsvm_lines(estimator: BaseSVM, first_index: int) -> Iterator[str]:
     model = model if model.w is None else _as_normals(model)
     kernel: Any = model.kernel
     order = np.arange(len(model.support))
+    like = "epsilon_svr" if model.classes is None else "c_svc"  # Any formulation predicts as these.
     header: dict[str, Any] = {
-        "svm_type": next(name for name, kind in _TYPES.items() if isinstance(estimator, kind)),
+        "svm_type": next(
+            (name for name, kind in _TYPES.items() if isinstance(estimator, kind)), like
+        ),
         "kernel_type": names[type(kernel)],
         **{name: int(v) if name == "degree" else v for name, v in kernel.settings().items()},
         "nr_class": 2 if model.classes is None else len(model.classes),

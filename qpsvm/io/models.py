@@ -101,8 +101,8 @@ def export_libsvm(model: Any, path: FilePath) -> list[Path]:
 
     Raises:
         ModelFileError: For what the format cannot hold: a combined or custom kernel, one-vs-rest,
-            `break_ties`, labels that are not whole numbers, text columns, or a model whose values
-            rounding would change.
+            several outputs, `break_ties`, labels that are not whole numbers, text columns, or a
+            model whose values rounding would change.
     """
     *steps, (name, estimator) = archive.storable_steps(model)
     keeps_unseen = isinstance(getattr(model, "best_estimator_", model), FilePipeline)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from qpsvm.estimators.formulation import Missing, name_of
 from qpsvm.io.limits import ModelFileError
 from qpsvm.kernels import functions
 
@@ -42,9 +43,12 @@ class Encoder:
         if isinstance(value, np.ndarray) and value.dtype == object:
             return {"objects": self(value.tolist(), name)["tuple"]}
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            while name in self.arrays:  # The items of a tuple share one name.
+                name += "+"
             self.arrays[name] = value
             return {"array": name}
         if sparse.issparse(value):
+            value = value.tocsr()
             parts = {part: getattr(value, part) for part in ("data", "indices", "indptr", "shape")}
             return {"csr": self.each(parts, name)}
         if type(value) in _KERNELS.values():
@@ -65,6 +69,21 @@ class Encoder:
         return {key: self(value, f"{name}.{key}") for key, value in values.items()}
 
 
+class SettingsEncoder(Encoder):
+    """For a formulation's settings. They do not predict, so one that is code keeps only a name."""
+
+    def __call__(self, value: Any, name: str) -> Any:
+        try:
+            return self._whole(value, name)
+        except ModelFileError:
+            return {"missing": name_of(value)}
+
+    def _whole(self, value: Any, name: str) -> Any:
+        if isinstance(value, list):
+            return {"list": [self._whole(item, name) for item in value]}
+        return Encoder(self.arrays)(value, name)
+
+
 @dataclass(frozen=True)
 class Decoder:
     """The inverse of `Encoder`."""
@@ -79,6 +98,10 @@ class Decoder:
                 return float(text)
             case {"tuple": items}:
                 return tuple(map(self, items))
+            case {"list": items}:
+                return list(map(self, items))
+            case {"missing": str(name)}:
+                return Missing(name)
             case {"dict": pairs}:
                 return {self(key): self(value) for key, value in pairs}
             case {"objects": items}:

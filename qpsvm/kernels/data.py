@@ -1,6 +1,7 @@
 """Checking and handling rows of data: dense, sparse, or any collection of objects."""
 
 import math
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,19 @@ def take(X: Data, rows: Indices | slice) -> Data:
     if isinstance(X, list) and not isinstance(rows, slice):
         return [X[row] for row in rows]
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def stack(sets: list[Data]) -> Data:
+    """Sets of rows, one after another: sparse if any is."""
+    if len(sets) == 1:
+        return sets[0]
+    if any(map(is_sparse, sets)):
+        from scipy import sparse
+
+        return sparse.csr_array(sparse.vstack([sparse.csr_array(X) for X in sets]))
+    if hasattr(sets[0], "iloc"):
+        return import_module("pandas").concat(sets)  # Loaded already, since this is a DataFrame.
+    return [row for X in sets for row in X] if isinstance(sets[0], list) else np.concatenate(sets)
 
 
 def plain_if_small(X: Data) -> Data:

@@ -171,7 +171,7 @@ def _workers(
 
 def _has_safe_solver(svm: BaseSVM) -> bool:
     with suppress(ValueError):
-        return get_solver(svm.solver).thread_safe
+        return get_solver(svm.solver).thread_safe and not svm.runs_user_code
     return True  # Its fits will fail, and follow `error_score`.
 
 
