@@ -119,7 +119,8 @@ def assemble(tasks: Tasks, machines: list[Machine]) -> Model:
     """Gather the machines' support vectors, each once, and lay out their weights."""
     gram, labels, n = tasks.gram, tasks.labels, len(tasks.gram)
     # Points that are no training rows are numbered from n, and filed under a class of their task.
-    places, classes, others = [], [] if labels is None else [labels.codes], []
+    places, classes = [], [] if labels is None else [labels.codes]
+    others: list[Data] = []
     for task, machine in zip(tasks, machines, strict=True):
         places.append(task.rows)
         if machine.points is not None:

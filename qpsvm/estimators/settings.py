@@ -26,9 +26,10 @@ class HasSettings(BaseEstimator):  # type: ignore[misc]
     kernel: Any
     _settings: dict[str, Any]
     """Those that were given. It is replaced and never changed, because copies share it."""
+    _has_class_weight = False  # Whether `set_params` has given one, even None.
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in _own_names(type(self).__init__)})
+        self.__dict__.update({name: arguments[name] for name in _own_names(type(self).__init__)})
         self._settings = arguments["settings"]
 
     def __getattr__(self, name: str) -> Any:
@@ -54,7 +55,8 @@ class HasSettings(BaseEstimator):  # type: ignore[misc]
         """The estimator's parameters and the formulation's; if `deep`, also `kernel__gamma`."""
         own = {name: vars(self)[name] for name in _own_names(type(self).__init__)}
         # Other programs take this key to mean that any class weights can be obeyed.
-        if own.get("class_weight") is None and not Signature(self.formulation).takes_weights:
+        is_set = self._has_class_weight or own.get("class_weight") is not None
+        if not (is_set or Signature(self.formulation).takes_weights):
             own.pop("class_weight", None)
         parameters = own | self.settings()
         if not deep:
@@ -67,7 +69,9 @@ class HasSettings(BaseEstimator):  # type: ignore[misc]
         state = {name: parameters.pop(name) for name in own if name in parameters}
         signature = Signature(state.get("formulation", self.formulation))
         changed = copy.copy(self)  # So that a refusal changes nothing.
-        vars(changed).update(state)
+        changed.__dict__.update(state)
+        if "class_weight" in state:
+            changed._has_class_weight = True
         for key in sorted(parameters, key=lambda key: key.count("__")):
             name, _, inner = key.removeprefix(_PREFIX).partition("__")
             value = parameters[key]
@@ -78,7 +82,7 @@ class HasSettings(BaseEstimator):  # type: ignore[misc]
             if inner:
                 value = _changed(changed.settings().get(self._key(name)), inner, value, name)
             changed._settings = changed._settings | {self._key(name): value}
-        vars(self).update(vars(changed))
+        self.__dict__.update(vars(changed))
         return self
 
     def get_metadata_routing(self) -> Any:

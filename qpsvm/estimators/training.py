@@ -87,12 +87,6 @@ class Run:
 
     def solve(self, problem: Problem, hint: Floats | None) -> Solution:
         """Solve, from the betas in `hint` if the solver can use a start."""
-        if getattr(problem, "route", None) == "conic":  # It has no cache, shrinking or polishing.
-            options = self.options()
-            solver = Auto() if isinstance(self.solver, _TightAuto) else self.solver
-            return problem.solve(
-                solver, **{n: options[n] for n in ("tol", "max_iter", "time_limit")}
-            )
         start = hint if self.solver.takes("start") else None
         return problem.solve(self.solver, start=start, **self.options())
 
