@@ -49,10 +49,12 @@ class FormulatedTask(Task):
         problem, report = solution.problem, solution.report
         if hasattr(problem, "declaration"):
             w = solution.w.T if problem.declaration.functions[0].is_linear else None
+            # A linear model that was solved for w has no weights on its points.
+            none = np.zeros((0, *np.shape(solution.intercept)))
+            beta = solution.beta if w is None else getattr(solution, "beta", none)
             found = Machine(
-                solution.beta.T, solution.intercept, w, solution.certificate, report.iterations,
-                report.stop,
-            )  # fmt: skip
+                beta.T, solution.intercept, w, solution.certificate, report.iterations, report.stop
+            )
         else:
             found = Machine.of(solution, problem.gram.is_linear, tol)
         used = np.flatnonzero(np.atleast_2d(found.beta).any(axis=0))

@@ -16,6 +16,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -161,8 +162,6 @@ def test_predicts_as_the_solutions_do(formulation, kernel, container):
 
 
 def test_the_conic_route():
-    from sklearn.linear_model import LogisticRegression
-
     model = Classifier(logistic, C=2.0).fit(X, TWO)
     close(model.coef_, LogisticRegression(C=2.0, tol=1e-10).fit(X, TWO).coef_, atol=1e-3)
     assert model.certificate_.status == "optimal"
@@ -383,6 +382,7 @@ def test_export_to_libsvm(tmp_path):
         (Classifier(universum, K), THREE),
         (Classifier(universum, K), TWO),
         (Classifier(elastic), THREE),
+        (Classifier(logistic), THREE),
         (Classifier(crammer_singer, K, multiclass="joint"), TWO),
         (Regressor(ridge, K), T),
     ]:
