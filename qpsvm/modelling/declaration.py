@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from qpsvm.arrays import Data, Floats, Indices
 from qpsvm.errors import NotConvexError
 from qpsvm.kernels.cholesky import full_factor
-from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals
+from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals, stack
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.functions import Precomputed
 from qpsvm.kernels.gram import Gram
@@ -39,7 +38,7 @@ class Points:
                 "the points, and index the result."
             )
         self.sets = len(sets)
-        self.X = _stack(sets) if sets else np.zeros((1, function.columns or 0))
+        self.X = stack(sets) if sets else np.zeros((1, function.columns or 0))
         if len(sets) > 1 and is_matrix(self.X):  # As in f(X[i]) - f(X[j]), sets can share rows.
             first = originals(self.X, np.arange(count(self.X)))
             self._spans = {call: first[span] for call, span in self._spans.items()}
@@ -265,15 +264,3 @@ def _same(X: Data, Z: Data) -> bool:
 
 def _same_items(X: list[Any], Z: list[Any]) -> bool:
     return len(X) == len(Z) and all(x is z for x, z in zip(X, Z, strict=True))
-
-
-def _stack(sets: list[Data]) -> Data:
-    if len(sets) == 1:
-        return sets[0]
-    if any(map(is_sparse, sets)):
-        return sparse.csr_array(sparse.vstack([sparse.csr_array(X) for X in sets]))
-    if hasattr(sets[0], "iloc"):
-        import pandas as pd
-
-        return pd.concat(sets)
-    return [row for X in sets for row in X] if isinstance(sets[0], list) else np.concatenate(sets)
