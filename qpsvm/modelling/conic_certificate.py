@@ -104,7 +104,7 @@ def _misses(
         known = [np.asarray(value(side), float) for side in constraint.args]
         if any(np.isnan(side).any() for side in known):
             return math.inf, math.inf, math.inf
-        miss = np.asarray(constraint.copy([cp.Constant(side) for side in known]).residual, float)
+        miss = np.abs(constraint.copy([cp.Constant(side) for side in known]).residual)
         if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
             size = np.minimum(*map(np.abs, known))
         else:  # A cone's miss is a distance.

@@ -167,7 +167,7 @@ class Declaration:
         """How far each constraint is missed, entry by entry, by CVXPY's own arithmetic."""
         known = ([cp.Constant(assignment(side)) for side in c.args] for c in self.constraints)
         copies = (c.copy(args) for c, args in zip(self.constraints, known, strict=True))
-        return [np.asarray(copy.residual, float) for copy in copies]
+        return [np.abs(copy.residual) for copy in copies]  # Some versions give it a sign.
 
     def on_features(self) -> Explicit:
         """The same text as a plain CVXPY problem, with each kernel replaced by a factor of K."""

@@ -9,6 +9,8 @@ from scipy import sparse
 from qpsvm.arrays import Floats, Indices
 from qpsvm.modelling.forms import check_declarable, constant, kernel_matrix, weighted_sum
 from qpsvm.modelling.reduction import Reduction
+from qpsvm.qp.certificate import Point, certify_sums
+from qpsvm.qp.sums import kernel_sums
 
 
 class Multiplier(NamedTuple):
@@ -89,6 +91,25 @@ def derive_dual(reduction: Reduction, multipliers: list[Multiplier]) -> Any:
     return cp.Problem(
         cp.Maximize(total) if r.declaration.sense > 0 else cp.Minimize(-total), constraints
     )
+
+
+def point_of(r: Reduction, values: list[Floats], z: Floats, tol: float) -> Point:
+    """The programme's point at the values of the dual's variables and its equality's multiplier."""
+    p, alpha = r.programme, np.where(r.term < 0, r.size, 0.0)
+    for (_, term, at, mirrors), value in zip(multipliers_of(r), values, strict=True):
+        alpha[at] = signed = value * units(r, term, at)
+        if mirrors is not None:
+            alpha[at], alpha[mirrors] = np.maximum(signed, 0.0), np.maximum(-signed, 0.0)
+    beta, b = np.zeros(len(p)), np.zeros(len(p.total))
+    beta[: len(alpha)] = r.sign * alpha / r.unit
+    if len(p) > len(alpha):  # The two dummies take up what their group lacks.
+        lack = p.imbalance(beta)[-1]
+        beta[-2:] = max(lack, 0.0), min(lack, 0.0)
+    if p.coupling is None:
+        b[p.group[: len(alpha)]] = r.B @ z
+    if p.gram.origin is not None:
+        b += float(p.gram.features.T @ p.by_row(beta) @ p.gram.origin)
+    return certify_sums(p, beta, tol, kernel_sums(p, beta, None, None), b, z)
 
 
 def _paired(r: Reduction, pieces: Indices) -> tuple[Indices, Indices] | None:

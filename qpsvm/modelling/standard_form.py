@@ -106,12 +106,14 @@ class StandardForm:
             parts = zip(self.cones, solved.constraints, strict=True)
             x, y = solved.var_dict["x"].value, [k.multiplier(c.dual_value) for k, c in parts]
         else:
-            values = {variable.name(): variable.value for variable in solved.variables()}
             x = -np.ravel(solved.constraints[0].dual_value)
-            y = [np.ravel(values.get(name, np.nan)) for name in self._names]
+            y = [part.value for part in self.parts_of(solved)]
         pair = Pair(x, unit * np.concatenate([x[:0], *y]))
-        fits = pair.x.shape == self.c.shape and pair.y.shape == self.b.shape
-        return pair if fits and np.isfinite(np.r_[pair]).all() else None
+        return pair if np.isfinite(np.r_[pair]).all() else None
+
+    def parts_of(self, dual: Any) -> list[Any]:
+        """The variables of `dual()` that make up y, in order."""
+        return [dual.var_dict[name] for name in self._names]
 
     @property
     def _names(self) -> list[str]:

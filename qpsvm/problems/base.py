@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from qpsvm.qp.run import Request, Step, Stop
 from qpsvm.qp.sums import kernel_sums
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.base import Solver
+
+if TYPE_CHECKING:
+    from qpsvm.problems.extension import Issued
 
 DEFAULT_TOL = 1e-6
 _TRACED_BETAS = 2000  # A trace keeps each step's beta up to this many constraints.
@@ -144,23 +147,41 @@ class Problem(Tabular, ABC):
         if unknown := set(parameters) - {*self.parameters, "sample_weight"}:
             raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}.")
         other = copy.copy(self)
-        vars(other).pop("programme", None)
+        for cached in "programme", "_issued":
+            vars(other).pop(cached, None)
         vars(other).update(parameters)
         other.sample_weight = as_weights(other.sample_weight, len(self.gram))
         other.check_parameters()
         return other
 
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        """The variant's objective and constraints in CVXPY, as `primal` and `declare` take them.
+
+        `values` is the expression w.phi(x) at the rows whose weight is not zero, with no intercept,
+        and `squared_norm` is |w|^2. It says the same as `reduce`, in the same order.
+        """
+        raise UnsupportedError(
+            f"{type(self).__name__} has no text: its primal comes from reduce()."
+        )
+
     def primal(self) -> Any:
         """A `cvxpy.Problem` in w, b and, if there is slack, xi. Its first multiplier is alpha.
 
-        For a non-linear kernel the rows are those of a factor L with K = L L'.
+        For a non-linear kernel the rows are those of a factor L with K = L L'. A class that has
+        its own `reduce` and no `textbook` beside it gets the primal that its programme implies.
         """
+        import cvxpy as cp
+
         from qpsvm.modelling import forms
 
         forms.check_declarable(self.gram)
         p = self.programme
         features = self.X if self.gram.is_linear else forms.constraint_factor(p)[0]
-        return forms.declare_primal(p, features)
+        if self._depth("textbook") > self._depth("reduce"):
+            return self._issue("primal", forms.declare_primal(p, features))
+        w = cp.Variable(features.shape[1], name="w")
+        values = features[np.flatnonzero(self.sample_weight)] @ w
+        return self._issue("primal", cp.Problem(*self.textbook(values, cp.sum_squares(w))))
 
     def dual(self) -> Any:
         """A `cvxpy.Problem` in alpha. The multiplier of its equality constraint is b."""
@@ -168,26 +189,55 @@ class Problem(Tabular, ABC):
 
         forms.check_declarable(self.gram)
         if self.gram.is_linear:
-            return forms.declare_dual(self.programme, self.X)
-        return forms.declare_dual(self.programme, K=forms.kernel_matrix(self.gram))
+            return self._issue("dual", forms.declare_dual(self.programme, self.X))
+        K = forms.kernel_matrix(self.gram)
+        return self._issue("dual", forms.declare_dual(self.programme, K=K))
 
     def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> Solution:
         """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
 
-        Keep the original constraints first. The model and `objective` are those of the extended
-        problem. The certificate measures the answer against this one, so an extension that changes
-        the optimum shows as a gap.
+        Keep the original constraints first. The model, `objective` and certificate are those of
+        the extended problem. A CVXPY problem from anywhere else is measured against this one.
         """
         from qpsvm.modelling.answers import read_answer
+        from qpsvm.problems import extension
 
-        p, tol = self.programme, positive(tol, "tol")
+        p, tol, issued = (
+            self.programme,
+            positive(tol, "tol"),
+            extension.origin(solved, self._issued),
+        )
         beta, w, intercepts = read_answer(p, solved)
-        point = assess(p, beta, tol, w, intercept=None if w is None else intercepts)
-        if w is None and point.certificate.status is Status.INACCURATE:
+        own_text = w is not None and self._depth("textbook") < self._depth("reduce")
+        extended = issued is not None and (own_text or not issued.is_whole_of(solved))
+        point = assess(p, beta, tol, w, intercept=intercepts if extended or w is not None else None)
+        if issued is not None and extended:
+            if solved.constraints[0].id != issued.constraints[0]:
+                raise ValueError(
+                    "Keep the original constraints first, and add your own after them."
+                )
+            last = issued.constraints[-len(intercepts) :] if w is None else []
+            priced = [c for c in solved.constraints if c.id in last]
+            own = extension.certify_solved(solved, tol, self.gram.mercer.evidence, priced=priced)
+            point = replace(point, certificate=own)
+        elif w is None and point.certificate.status is Status.INACCURATE:
             point = certify_sums(p, beta, tol, point.sums, intercepts)
         name, form = solved.solver_stats.solver_name.lower(), "dual" if w is None else "primal"
-        point = replace(point, objective=float(solved.value))
+        point = replace(point, objective=extension.objective_of(solved))
         return Solution(self, point, Report(name, form, point.certificate))
+
+    @cached_property
+    def _issued(self) -> list[Issued]:
+        """What `primal` and `dual` have handed out."""
+        return []
+
+    def _issue(self, form: str, problem: Any, variables: Any = None, source: Any = None) -> Any:
+        """Note a CVXPY problem, so that `solution_from` can tell whether it was extended."""
+        from qpsvm.problems.extension import Issued
+
+        own = problem.variables()[:1] if variables is None else variables
+        self._issued.append(Issued.of(form, problem, own, None if source is self else source))
+        return problem
 
     def solution_at(
         self, beta: Any, intercept: float | None = None, w: Any = None, tol: float = DEFAULT_TOL
@@ -313,17 +363,21 @@ class Problem(Tabular, ABC):
 
         One that comes with its own `reduce` is refused only to a solver that declares that `form`.
         """
-        classes = type(self).__mro__
-        for name in "primal", "dual":
+        for name in "primal", "dual", "textbook":
             if getattr(type(self), name).__module__.startswith("qpsvm."):
                 continue
-            own, reduction = ([n in vars(c) for c in classes].index(True) for n in (name, "reduce"))
+            declares = "primal" if name == "textbook" else name
+            own, reduction = self._depth(name), self._depth("reduce")
             if own < reduction or name == form:
                 raise UnsupportedError(
                     f"{type(self).__name__} has its own {name}(), which solve() would ignore: "
-                    f"solvers work from reduce(). Solve {name}() with CVXPY, and pass it to "
+                    f"solvers work from reduce(). Solve {declares}() with CVXPY, and pass it to "
                     "solution_from()."
                 )
+
+    def _depth(self, method: str) -> int:
+        """How many classes up a method is defined."""
+        return [method in vars(c) for c in type(self).__mro__].index(True)
 
     def _start(self, start: Solution | Floats) -> Floats:
         beta = start.beta if isinstance(start, Solution) else start

@@ -77,6 +77,12 @@ class HardMargin(Classification):
         cap = np.where(self.sample_weight > 0, math.inf, 0.0)
         return Programme.of(self.gram, sign=self.signs, target=self.signs, cap=cap)
 
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        y, b = self.signs[self.sample_weight > 0], cp.Variable(name="b")
+        return cp.Minimize(0.5 * squared_norm), [cp.multiply(y, values + b) >= 1]
+
     def check_solvable(self, point: Point | None = None) -> None:
         from qpsvm.problems.separability import check_separable, explain_failure
 
@@ -132,6 +138,17 @@ class SoftMargin(Classification):
         cap, ridge = np.where(price > 0, math.inf, 0.0), 0.5 / np.where(price > 0, price, 1.0)
         return Programme.of(self.gram, sign=y, target=y, cap=cap, ridge=ridge)
 
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        from qpsvm.modelling.forms import weighted_sum
+
+        y, u = self.signs[kept := self.sample_weight > 0], self.sample_weight[kept]
+        b, xi = cp.Variable(name="b"), cp.Variable(len(y), name="xi")
+        margins, squared = cp.multiply(y, values + b) >= 1 - xi, self.loss == "squared_hinge"
+        objective = cp.Minimize(0.5 * squared_norm + weighted_sum(self.C * u, xi, squared))
+        return objective, [margins] if squared else [margins, xi >= 0]
+
 
 class NuMargin(Classification):
     """A soft margin in which nu bounds the share of margin errors above, and of support below.
@@ -166,6 +183,18 @@ class NuMargin(Classification):
         return Programme.of(
             self.gram, sign=y, target=0.0, cap=self.sample_weight, group=y > 0, total=(-half, half)
         )
+
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        from qpsvm.modelling.forms import weighted_sum
+
+        y, u = self.signs[kept := self.sample_weight > 0], self.sample_weight[kept]
+        b, xi = cp.Variable(2, name="b"), cp.Variable(len(y), name="xi")
+        rho = (b[0] - b[1]) / 2
+        objective = 0.5 * squared_norm - self.nu * u.sum() * rho + weighted_sum(u, xi)
+        margins = cp.multiply(y, values + b[(y > 0).astype(int)]) >= -xi
+        return cp.Minimize(objective), [margins, xi >= 0]
 
     def decision_scale(self, point: Point) -> float:
         rho = float(point.intercepts[0] - point.intercepts[1]) / 2

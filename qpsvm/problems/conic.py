@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from qpsvm.arrays import Floats
 from qpsvm.errors import (
     InfeasibleError,
     SolverError,
@@ -18,7 +19,7 @@ from qpsvm.errors import (
     UnsupportedError,
 )
 from qpsvm.modelling.conic_certificate import certify
-from qpsvm.modelling.declaration import Declaration, Explicit
+from qpsvm.modelling.declaration import Assignment, Declaration, Explicit
 from qpsvm.modelling.standard_form import Pair, StandardForm
 from qpsvm.problems.base import DEFAULT_TOL
 from qpsvm.problems.checks import positive
@@ -68,9 +69,9 @@ class Conic(Declared):
 
         The parts of y are named after their cones, such as `inequality` and `exponential`.
         """
-        if (current := self.current()) is not self:
-            return current.dual()
-        return self._form.dual()
+        current: Any = self.current()
+        dual = current._form.dual()
+        return self._issue("dual", dual, current._form.parts_of(dual), current)
 
     def solve(
         self,
@@ -182,20 +183,31 @@ class Conic(Declared):
         return replace(best, report=report)
 
     def _solution(self, pair: Pair, tol: float, solver: str, side: str) -> DeclaredSolution:
-        """A pair of the standard form in the user's terms, certified against the user's text."""
+        """A pair of the standard form, certified against the user's text."""
+        assignment, multipliers = self._model(pair)
+        prices = list(multipliers.values())
+        certificate = certify(self, assignment, prices, self._form, pair, tol, self.mercer)
+        return DeclaredSolution(
+            self, None, Report(solver, side, certificate),  # type: ignore[arg-type]
+            assignment=assignment, multipliers=multipliers, own_certificate=certificate,
+        )  # fmt: skip
+
+    def _from_dual(
+        self, values: list[Floats], constraints: list[Any], tol: float
+    ) -> tuple[Assignment, dict[int, Any], list[Any]]:
+        x = -np.ravel(constraints[0].dual_value)
+        return *self._model(Pair(x, np.concatenate([x[:0], *values]))), []
+
+    def _model(self, pair: Pair) -> tuple[Assignment, dict[int, Any]]:
+        """The user's unknowns, and each constraint's multiplier by its id."""
         form, explicit = self._form, self._explicit
         found = form.unpack(Pair(pair.x, form.into_dual_cone(pair.y)))
         values = dict(found.primal_vars)
         for variable in explicit.problem.variables():
             values[variable.id] = variable.project(values[variable.id])
-        assignment = explicit.assignment(values)
-        multipliers = [_shaped(c, found.dual_vars.get(c.id)) for c in explicit.problem.constraints]
-        certificate = certify(self, assignment, multipliers, form, pair, tol, self.mercer)
-        return DeclaredSolution(
-            self, None, Report(solver, side, certificate),  # type: ignore[arg-type]
-            assignment=assignment, own_certificate=certificate,
-            multipliers={c.id: m for c, m in zip(self.constraints, multipliers, strict=True)},
-        )  # fmt: skip
+        pairs = zip(self.constraints, explicit.problem.constraints, strict=True)
+        multipliers = {own.id: _shaped(c, found.dual_vars.get(c.id)) for own, c in pairs}
+        return explicit.assignment(values), multipliers
 
     def _diagnose(self, request: Request) -> None:
         """Raise if Clarabel finds a contradiction among the constraints, or an endless descent."""
@@ -221,5 +233,6 @@ def _shaped(constraint: Any, value: Any) -> Any:
         return np.zeros(constraint.shape)
     if len(constraint.dual_variables) == 1:
         return np.reshape(value, constraint.dual_variables[0].shape, order="F")
-    constraint.save_dual_value(value)
-    return constraint.dual_value
+    own = constraint.copy()
+    own.save_dual_value(value)
+    return own.dual_value

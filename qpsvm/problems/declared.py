@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Data
+from qpsvm.arrays import Data, Floats
 from qpsvm.errors import UnsupportedError
 from qpsvm.kernels.functions import Kernel
 from qpsvm.modelling.declaration import Assignment, Declaration, Explicit
 from qpsvm.modelling.expressions import quote
-from qpsvm.problems.base import Problem
+from qpsvm.problems import extension
+from qpsvm.problems.base import DEFAULT_TOL, Problem
+from qpsvm.problems.checks import positive
+from qpsvm.problems.declared_solution import DeclaredSolution
+from qpsvm.problems.solution import Report
 from qpsvm.problems.stand_in import StandIn, hinge_on
 
 
@@ -46,7 +51,51 @@ class Declared(Problem):
 
         For a non-linear kernel, X is a factor L with K = L L'.
         """
-        return self.current().on_features().problem
+        current = self.current()
+        explicit = current.on_features()
+        return self._issue("primal", explicit.problem, list(explicit.weights.values()), current)
+
+    def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> DeclaredSolution:
+        """The solution held by a solved `primal()` or `dual()`, perhaps extended by the user.
+
+        The model, `objective` and certificate are those of the extended problem. `value` and
+        `multiplier` also take the variables and constraints that were added.
+        """
+        tol, issued = positive(tol, "tol"), extension.origin(solved, self._issued)
+        if issued is None:
+            raise ValueError("Expected this problem's own primal() or dual(), solved.")
+        source, values = issued.source or self, extension.values_of(solved)
+        own, priced = [values[key] for key in issued.variables], []
+        added = {c.id: c.dual_value for c in solved.constraints}
+        if issued.form == "primal":  # Its constraints have the ids of the user's.
+            explicit, multipliers = source.on_features(), {}
+            weights = {w.id: value for w, value in zip(explicit.weights.values(), own, strict=True)}
+            assignment = explicit.assignment(values | weights)
+        else:
+            if not added.keys() >= set(issued.constraints):
+                raise ValueError("An extended dual() must keep all its constraints.")
+            by_id = {c.id: c for c in solved.constraints}
+            assignment, multipliers, priced = source._from_dual(
+                own, [by_id[key] for key in issued.constraints], tol
+            )
+        assignment.variables = values | assignment.variables
+        sense, mercer = self.declaration.sense, self.mercer
+        certificate = extension.certify_solved(solved, tol, mercer, sense, priced)
+        report = Report(solved.solver_stats.solver_name.lower(), issued.form, certificate)
+        return DeclaredSolution(
+            source, None, report,  # type: ignore[arg-type]
+            assignment=assignment, multipliers=multipliers | added, own_certificate=certificate,
+            own_objective=extension.objective_of(solved),
+        )  # fmt: skip
+
+    @abstractmethod
+    def _from_dual(
+        self, values: list[Floats], constraints: list[Any], tol: float
+    ) -> tuple[Assignment, dict[int, Any], list[Any]]:
+        """The model and its constraints' multipliers, from `dual()`'s values and constraints.
+
+        Also the equalities whose multipliers became part of the model, and are yet to be certified.
+        """
 
     def on_features(self) -> Explicit:
         """`primal()`, with what maps its variables back to the model."""

@@ -23,7 +23,8 @@ class DeclaredSolution(Solution):
     """The functions and variables that solve a declared model.
 
     `value` evaluates anything. The attributes of a `Solution`, such as `w` and `predict`, speak of
-    the first `Function` that was made. On the conic route there is no `point`.
+    the first `Function` that was made. There is no `point` on the conic route, nor
+    from `solution_from`.
     """
 
     assignment: Assignment = field(kw_only=True)
@@ -71,7 +72,7 @@ class DeclaredSolution(Solution):
 
     def multiplier(self, constraint: Any) -> Any:
         """A constraint's multiplier, with the sign and shape of CVXPY's `dual_value`."""
-        if not any(constraint is own for own in self.problem.constraints):
+        if not isinstance(constraint, cp.Constraint) or constraint.id not in self.multipliers:
             raise ValueError(f"{quote(constraint)} is not one of this problem's constraints.")
         found = self.multipliers[constraint.id]
         return float(found) if isinstance(found, np.ndarray) and not found.ndim else found
@@ -91,7 +92,7 @@ class DeclaredSolution(Solution):
 
     @property
     def _is_only_w(self) -> bool:
-        return self.point is None and self._fit.w is not None
+        return self.point is None and self._fit.w is not None and not self._fit.weights.any()
 
     def _by_output(self, values: Floats) -> Any:
         """From shape (outputs, n) to that of f(X)."""

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.modelling.declaration import Assignment, Declaration
-from qpsvm.modelling.dual import derive_dual, multipliers_of
+from qpsvm.modelling.dual import derive_dual, multipliers_of, point_of
 from qpsvm.modelling.feasibility import check_bounded, check_feasible
 from qpsvm.modelling.reduction import Reduction
 from qpsvm.problems.base import DEFAULT_TOL
@@ -42,9 +43,19 @@ class Native(Declared):
 
         `terms` says which is which. Its optimum is the model's, in the same units.
         """
-        if (current := self.current()) is not self:
-            return current.dual()
-        return derive_dual(self.reduction, multipliers_of(self.reduction))
+        current: Any = self.current()
+        multipliers = multipliers_of(current.reduction)
+        dual = derive_dual(current.reduction, multipliers)
+        return self._issue("dual", dual, [each.variable for each in multipliers], current)
+
+    def _from_dual(
+        self, values: list[Floats], constraints: list[Any], tol: float
+    ) -> tuple[Assignment, dict[int, Any], list[Any]]:
+        r = self.reduction
+        balance = [c for c in constraints if isinstance(c, cp.constraints.Equality)]
+        z = np.ravel(balance[0].dual_value) if balance else np.zeros(len(r.free))
+        point = point_of(r, values, z, tol)
+        return r.assignment(point), r.multipliers(point), balance
 
     @property
     def terms(self) -> dict[str, Any]:

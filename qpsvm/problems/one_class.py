@@ -42,6 +42,16 @@ class OneClass(Problem):
         u = self.sample_weight
         return Programme.of(self.gram, sign=1.0, target=0.0, cap=u, total=(self.nu * u.sum(),))
 
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        from qpsvm.modelling.forms import weighted_sum
+
+        u = self.sample_weight[self.sample_weight > 0]
+        b, xi = cp.Variable(name="b"), cp.Variable(len(u), name="xi")
+        objective = 0.5 * squared_norm + self.nu * u.sum() * b + weighted_sum(u, xi)
+        return cp.Minimize(objective), [values + b >= -xi, xi >= 0]
+
     def check_predicts(self, point: Point) -> None:
         if self.programme.has_vanished(point.beta, point.sums.dual_norm):
             raise ValueError(

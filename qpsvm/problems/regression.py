@@ -78,6 +78,17 @@ class EpsilonRegression(Regression):
     def reduce(self) -> Programme:
         return self._tube(self.epsilon, (0.0,))
 
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        from qpsvm.modelling.forms import weighted_sum
+
+        y, u = self.y[kept := self.sample_weight > 0], self.sample_weight[kept]
+        b, xi = cp.Variable(name="b"), cp.Variable(2 * len(y), name="xi")
+        objective = 0.5 * squared_norm + weighted_sum(self.C * np.tile(u, 2), xi)
+        tube = cp.hstack([y - (values + b), values + b - y]) <= self.epsilon + xi
+        return cp.Minimize(objective), [tube, xi >= 0]
+
 
 class HardTube(EpsilonRegression):
     """C = inf: every row within epsilon. An optimum that stays below a finite cap is the same."""
@@ -125,6 +136,18 @@ class NuRegression(Regression):
     def reduce(self) -> Programme:
         half = self.C * self.nu * self.sample_weight.sum() / 2
         return self._tube(0.0, (half, -half))
+
+    def textbook(self, values: Any, squared_norm: Any) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        from qpsvm.modelling.forms import weighted_sum
+
+        y, u = self.y[kept := self.sample_weight > 0], self.sample_weight[kept]
+        b, xi = cp.Variable(2, name="b"), cp.Variable(2 * len(y), name="xi")
+        epsilon = (b[0] - b[1]) / 2
+        cost = self.nu * u.sum() * epsilon + weighted_sum(np.tile(u, 2), xi)
+        tube = cp.hstack([y - (values + b[0]), values + b[1] - y]) <= xi
+        return cp.Minimize(0.5 * squared_norm + self.C * cost), [tube, xi >= 0]
 
     def multipliers(self, beta: Floats) -> Floats:
         # Where epsilon is zero, a row's two multipliers can share a part that cancels in f.

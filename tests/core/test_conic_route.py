@@ -135,7 +135,7 @@ def test_both_forms_match_plain_cvxpy(name, kernel):
         assert solution.objective == approx(plain.value, rel=1e-6)
         bounds = solution.certificate.dual, solution.certificate.primal
         low, high = bounds[::-1] if name == "maximised" else bounds
-        assert low - 1e-7 <= plain.value <= high + 1e-7
+        assert low - 2e-8 <= plain.value <= high + 2e-8
         for own, theirs in zip(problem.constraints, plain.constraints, strict=True):
             (shapes, found), (wanted, values) = map(
                 flat, (solution.multiplier(own), theirs.dual_value)

@@ -55,8 +55,9 @@ def test_a_constraint_on_w(problem):
     expected = one_column.decision_function(problem.X[:, :1])
     assert solution.decision_function(problem.X) == approx(expected, abs=1e-5)
     assert solution.certificate.primal == approx(one_column.objective)
-    assert solution.status == "inaccurate"
-    assert solution.certificate.gap >= one_column.objective - problem.solve().objective > 0
+    assert solution.status == "optimal"
+    assert solution.certificate.dual == approx(one_column.objective)
+    assert one_column.objective > problem.solve().objective + 0.01
 
 
 @pytest.mark.parametrize("kernel", [qpsvm.Linear(), qpsvm.RBF(0.5)], ids=["linear", "rbf"])
@@ -80,7 +81,7 @@ def test_a_constraint_on_alpha():
     extended.solve(cp.CLARABEL)
     solution = problem.solution_from(extended)
     assert solution.alpha == approx(problem.with_parameters(C=0.25).solve().alpha, abs=1e-4)
-    assert solution.status == "inaccurate"
+    assert solution.status == "optimal"
 
 
 def test_an_unsolved_infeasible_or_foreign_declaration_is_refused(problem):

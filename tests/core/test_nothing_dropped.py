@@ -86,6 +86,8 @@ def test_a_dual_with_lower_caps_is_the_problem_with_lower_weights(variant, kerne
     alpha = dual.var_dict["alpha"]
     solution = problem.solution_from(solved(dual, alpha <= np.resize(u, alpha.size)))
     assert solution.objective == approx(lighter.objective, rel=1e-6)
+    assert solution.status == "optimal"
+    assert solution.certificate.dual <= lighter.objective <= solution.certificate.primal
     expected = lighter.decision_function(case.X)
     assert solution.decision_function(case.X) == approx(expected, abs=2e-3)
     assert solution.support.tolist() == lighter.support.tolist()
@@ -99,7 +101,8 @@ def test_a_primal_without_some_weights_is_the_problem_without_those_columns(vari
     solution = problem.solution_from(solved(primal, primal.var_dict["w"][2:] == 0))
     assert solution.objective == approx(narrow.objective, rel=1e-6)
     assert solution.support.tolist() == narrow.support.tolist()
-    assert solution.certificate.dual <= proven(case).objective <= solution.certificate.primal
+    assert solution.status == "optimal"
+    assert solution.certificate.dual <= narrow.objective <= solution.certificate.primal
 
 
 @pytest.mark.parametrize("form", ["primal", "dual"])
