@@ -159,3 +159,22 @@ def cones_of(dims: Any) -> list[Cone]:
     cones += [Semidefinite(1, side * (side + 1) // 2, side) for side in dims.psd]
     cones += [Exponential(dims.exp, 3), Power(len(dims.p3d), 3, np.array(dims.p3d))]
     return [cone for cone in cones if len(cone)]
+
+
+def distance(constraint: Any, sides: list[Floats]) -> Floats:
+    """How far a constraint is missed at these values of its arguments.
+
+    For exponential and power cones CVXPY would ask a solver, and get only half the digits. Each
+    is a linear image of its dual cone, so `into_dual` gives a point of it.
+    """
+    if isinstance(constraint, cp.ExpCone):
+        x, y, z = map(np.ravel, sides)
+        moved = Exponential(len(x), 3).into_dual(np.column_stack((-y, -x - y, z)).ravel())
+        u, v, w = moved.reshape(-1, 3).T
+        return np.asarray(np.linalg.norm([u - v - x, -u - y, w - z], axis=0))
+    if isinstance(constraint, cp.PowCone3D):
+        (x, y, z), a = map(np.ravel, sides), np.ravel(constraint.alpha.value)
+        moved = Power(len(x), 3, a).into_dual(np.column_stack((a * x, (1 - a) * y, z)).ravel())
+        u, v, w = moved.reshape(-1, 3).T
+        return np.asarray(np.linalg.norm([u / a - x, v / (1 - a) - y, w - z], axis=0))
+    return np.asarray(np.abs(constraint.copy([cp.Constant(side) for side in sides]).residual))

@@ -20,6 +20,7 @@ import cvxpy as cp
 import numpy as np
 
 from qpsvm.arrays import Floats
+from qpsvm.modelling.cones import distance
 from qpsvm.modelling.standard_form import Pair, StandardForm
 from qpsvm.qp.certificate import Certificate, Status
 from qpsvm.qp.sums import EPSILON
@@ -104,18 +105,17 @@ def _misses(
         known = [np.asarray(value(side), float) for side in constraint.args]
         if any(np.isnan(side).any() for side in known):
             return math.inf, math.inf, math.inf
-        miss = np.abs(constraint.copy([cp.Constant(side) for side in known]).residual)
-        if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
-            size = np.minimum(*map(np.abs, known))
-        else:  # A cone's miss is a distance.
-            size = np.array(max(_largest(side) for side in known))
+        miss = distance(constraint, known)
         parts = multiplier if isinstance(multiplier, list) else [multiplier]
-        price = np.abs(parts[0])
-        if len(parts) > 1 or price.shape != miss.shape:
-            price = sum(float(np.abs(part).sum()) for part in parts)
+        price = np.abs(np.concatenate([np.ravel(part) for part in parts]))
+        if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
+            size, cost = np.minimum(*map(np.abs, known)), (price * miss.ravel()).sum()
+        else:  # A cone's miss is a distance; a semidefinite one's is an eigenvalue.
+            size = np.max([_largest(side) for side in known])
+            cost = np.linalg.norm(price, 1 if len(known) == 1 else 2) * np.linalg.norm(miss)
         missed = max(missed, _largest(miss))
         relative = max(relative, _largest(miss / np.maximum(size, 1.0)))
-        charge += 2 * float((price * miss).sum())
+        charge += 2 * float(cost)
     return missed, relative, charge
 
 

@@ -21,6 +21,7 @@ from qpsvm.errors import (
 from qpsvm.modelling.conic_certificate import certify
 from qpsvm.modelling.declaration import Assignment, Declaration, Explicit
 from qpsvm.modelling.standard_form import Pair, StandardForm
+from qpsvm.problems import extension
 from qpsvm.problems.base import DEFAULT_TOL
 from qpsvm.problems.checks import positive
 from qpsvm.problems.declared import Declared
@@ -135,6 +136,15 @@ class Conic(Declared):
         self.publish(best.assignment)
         outcome = "skipped: the conic route has none" if polish else "off"
         return replace(best, report=replace(best.report, polish=outcome))
+
+    def solution_from(self, solved: Any, tol: float = DEFAULT_TOL) -> DeclaredSolution:
+        issued = extension.origin(solved, self._issued)
+        if issued and issued.form == "dual" and issued.is_whole_of(solved):
+            source = issued.source or self  # It holds both sides, so nothing is solved again.
+            if (pair := source._form.read(solved, "dual")) is not None:
+                name = solved.solver_stats.solver_name.lower()
+                return source._solution(pair, positive(tol, "tol"), name, "dual")
+        return super().solution_from(solved, tol)
 
     def check_solvable(self, point: Point | None = None) -> None:
         """Raise if it is too large, infeasible or unbounded. That can take as long as solving."""

@@ -84,6 +84,12 @@ def own_cones(f, _):
     return cp.Minimize(f.squared_norm + 3 * cp.sum(s) + r), cones
 
 
+def three_dimensional_cones(f, _):
+    s, r, one = cp.Variable(N), cp.Variable(N), np.ones(N)
+    cones = [cp.ExpCone(-margins(f), one, s), cp.PowCone3D(r, one, t - f(X), 0.6)]
+    return cp.Minimize(f.squared_norm + cp.sum(s + r)), cones
+
+
 MODELS = {
     "logistic": logistic,
     "robust": robust,
@@ -100,9 +106,10 @@ MODELS = {
     "softmax": softmax,
     "two functions": two_functions,
     "own cones": own_cones,
+    "own exponential and power cones": three_dimensional_cones,
     "l1": lambda f, _: (cp.Minimize(hinge(f) + cp.norm1(f.w)), [f.w[0] <= 0.5]),
 }
-CASES = [(name, k) for name in MODELS for k in (Linear(), RBF(0.4))][:-1]
+CASES = [(name, k) for name in MODELS for k in (Linear(), RBF(0.4))][:-1]  # f.w must be linear.
 
 
 def build(name, kernel, kind=Function):

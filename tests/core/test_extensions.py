@@ -30,7 +30,9 @@ def state(problem):
 
 def weighted(variant, kernel):
     u = np.random.default_rng(1).integers(0, 4, 40) / 2
-    return replace(sample(variant, kernel=kernel, u=u, nu=0.6), C=3.0).problem()
+    return replace(
+        sample(variant, kernel=kernel, u=u, nu=0.2 if variant == "nu-svr" else 0.6), C=3.0
+    ).problem()
 
 
 def model(kind, kernel, sense=1):
