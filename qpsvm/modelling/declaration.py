@@ -40,8 +40,16 @@ class Points:
         self.sets = len(sets)
         self.X = stack(sets) if sets else np.zeros((1, function.columns or 0))
         if len(sets) > 1 and is_matrix(self.X):  # As in f(X[i]) - f(X[j]), sets can share rows.
-            first = originals(self.X, np.arange(count(self.X)))
-            self._spans = {call: first[span] for call, span in self._spans.items()}
+            self._drop_repeats(after=count(sets[0]))
+
+    def _drop_repeats(self, after: int) -> None:
+        """Keep the first set whole, and of the others only the rows that are new."""
+        every = np.arange(count(self.X))
+        _, first, same = np.unique(originals(self.X, every), return_index=True, return_inverse=True)
+        stands_for = np.where(every < after, every, first[same])
+        kept, place = np.unique(stands_for, return_inverse=True)
+        self._spans = {call: place[span] for call, span in self._spans.items()}
+        self.X = self.X[kept]
 
     def __len__(self) -> int:
         return count(self.X)
