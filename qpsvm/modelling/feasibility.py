@@ -76,7 +76,7 @@ def check_feasible(reduction: Reduction, suspicion: Floats | None = None) -> Non
 
 
 def _nearest(system: Any, wanted: Floats, cap: Floats) -> tuple[float, Floats, Floats]:
-    """The least |system @ alpha - wanted|_1 over 0 <= alpha <= cap, that alpha, and the multipliers.
+    """The least |system @ alpha - wanted|_1 for 0 <= alpha <= cap, that alpha, and the duals.
 
     The miss is NaN if the linear programme is not solved.
     """

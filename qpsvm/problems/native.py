@@ -77,6 +77,8 @@ class Native(Declared):
             "polish": not quick,
             "recompute": not (quick and self.reduction.is_plain),
         } | options
+        if (callback := options.get("callback")) is not None:
+            options["callback"] = lambda step: callback(self._step_in_units(step))
         found = super().solve(solver, tol=tol, **options)
         return self.solution_of(found.point, found.report, found.trace)
 
@@ -85,7 +87,7 @@ class Native(Declared):
         r = self.reduction
         assignment = r.assignment(point)
         self.publish(assignment)
-        trace = [replace(step, objective=self._in_units(step.objective)) for step in trace]
+        trace = [self._step_in_units(step) for step in trace]
         return DeclaredSolution(
             self, point, replace(report, unpolished=self._converted(report.unpolished)), trace,
             assignment=assignment, multipliers=r.multipliers(point),
@@ -102,9 +104,7 @@ class Native(Declared):
     @cached_property
     def _checked(self) -> None:
         r = self.reduction
-        if not np.isfinite(
-            r.cap
-        ).all():  # With no cap on alpha, a non-convex dual can be unbounded.
+        if not np.isfinite(r.cap).all():  # With no cap, a non-convex dual can be unbounded.
             self.gram.mercer.require("a constraint or a squared loss", "Use a hinge-like loss")
         check_feasible(r)
         check_bounded(r)
@@ -118,17 +118,17 @@ class Native(Declared):
         return super()._start(start)
 
     def in_units(self, objective: Any) -> Any:
-        return self._in_units(objective)
+        return self.declaration.sense * (self.reduction.unit * objective + self.reduction.constant)
 
-    def _in_units(self, value: float) -> float:
-        return self.declaration.sense * (self.reduction.unit * value + self.reduction.constant)
+    def _step_in_units(self, step: Step) -> Step:
+        return replace(step, objective=self.in_units(step.objective))
 
     def _converted(self, own: Certificate, primal: float | None = None) -> Certificate:
         """The programme's certificate in the user's units."""
         r = self.reduction
         outward = self.declaration.sense * 4e-16 * (abs(r.constant) + r.unit * abs(own.dual))
-        primal = (self._in_units(own.primal) if primal is None else primal) + outward
-        dual = self._in_units(own.dual) - outward
+        primal = (self.in_units(own.primal) if primal is None else primal) + outward
+        dual = self.in_units(own.dual) - outward
         gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
         relative = gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual))
         return replace(
@@ -167,12 +167,12 @@ class Native(Declared):
         off = np.where(alpha > 0, np.abs(v), v)[lifted].max(initial=0)
         slack += r.unit * 2 * float(off * alpha[lifted].sum())
         allowed = 2 * float((excess * r.size[r.hard]).max(initial=0)) + 1e-3 * own.tol + 1e-9
-        agrees = abs(found - self._in_units(sum(parts))) <= slack and missed <= allowed
+        agrees = abs(found - self.in_units(sum(parts))) <= slack and missed <= allowed
 
         # A constraint that is missed by at most tol is charged at twice the largest multiplier.
         price = 2 * float(alpha[r.hard].max(initial=0))
         charge = math.inf if excess.max(initial=0) > 2 * own.tol else price * float(excess.sum())
-        worse = max(sense * found, sense * self._in_units(sum(parts)))
+        worse = max(sense * found, sense * self.in_units(sum(parts)))
         if missed == 0 and point.sums.errors is None:  # A feasible point of the user's own model.
             worse, charge = sense * found, 0.0
         widening = charge + point.sums.drift + point.doubt + point.sums.rounding
@@ -181,6 +181,6 @@ class Native(Declared):
         if agrees:
             return converted
         disagreement = max(
-            missed, abs(found - self._in_units(sum(parts))) / (size or 1.0), 2 * own.tol
+            missed, abs(found - self.in_units(sum(parts))) / (size or 1.0), 2 * own.tol
         )
         return replace(converted, status=Status.INACCURATE, kkt_violation=disagreement)
