@@ -82,7 +82,7 @@ def certify(
 
     gap = relative_gap = abs(upper - lower)
     if 0 < gap < math.inf:
-        low, high = sorted((lower - form.d, upper - form.d))
+        low, high = sorted((lower - form.d, upper - form.d))  # A constant must not hide a gap.
         size = max(-low, high, float(x @ (form.P @ x)) / 2)
         relative_gap = gap / (max(size, _ZERO * _term(form)) if low <= gap else size)
     if (worst := max(relative_miss, relative_residual)) <= tol:
