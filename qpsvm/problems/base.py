@@ -212,12 +212,7 @@ class Problem(Tabular, ABC):
         extended = issued is not None and (own_text or not issued.is_whole_of(solved))
         point = assess(p, beta, tol, w, intercept=intercepts if extended or w is not None else None)
         if issued is not None and extended:
-            if solved.constraints[0].id != issued.constraints[0]:
-                raise ValueError(
-                    "Keep the original constraints first, and add your own after them."
-                )
-            last = issued.constraints[-len(intercepts) :] if w is None else []
-            priced = [c for c in solved.constraints if c.id in last]
+            priced = issued.last_constraints(solved, len(intercepts) if w is None else 0)
             own = extension.certify_solved(solved, tol, self.gram.mercer.evidence, priced=priced)
             point = replace(point, certificate=own)
         elif w is None and point.certificate.status is Status.INACCURATE:

@@ -39,6 +39,12 @@ class Issued(NamedTuple):
         same = [constraint.id for constraint in solved.constraints] == self.constraints
         return same and getattr(solved.objective.expr, "id", None) == self.objective
 
+    def last_constraints(self, solved: Any, count: int) -> list[Any]:
+        """Those of its last `count` constraints that `solved` has, once their order is checked."""
+        if solved.constraints[0].id != self.constraints[0]:
+            raise ValueError("Keep the original constraints first, and add your own after them.")
+        return [c for c in solved.constraints if c.id in self.constraints[::-1][:count]]
+
 
 def origin(solved: Any, issued: list[Issued]) -> Issued | None:
     """The one that `solved` is, or extends."""
