@@ -159,7 +159,8 @@ class Native(Declared):
         )
         rounding = point.objective - own.dual if own.dual < point.objective else 0.0
         size = r.unit * sum(map(abs, parts)) + abs(r.constant)
-        slack = 1e-7 * size + r.unit * 8 * rounding
+        terms = float(np.where(r.cap < np.inf, r.cap, 1.0) @ (1 + np.abs(r.target)))
+        slack = 1e-7 * size + r.unit * (8 * rounding + 1e-13 * terms)  # The optimum can be zero.
         if point.sums.errors is not None:  # Some of the programme's sums are float32 estimates.
             slack += r.unit * 2 * (float(np.abs(point.beta) @ point.sums.errors) + point.doubt)
         # A variable that stands for a maximum or a sum in the user's text equals it only to tol.
