@@ -17,6 +17,8 @@ from typing import Any
 from qpsvm.backend import costs
 
 _limit: ContextVar[int | None] = ContextVar("thread limit", default=None)
+_OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+"""Read once, as OpenMP does. A local Dask cluster sets it to 1 for its workers, and leaves it."""
 
 
 @functools.cache
@@ -57,8 +59,7 @@ def _allowed_by_environment() -> int:
         with suppress(ValueError):  # Raised outside a task. A task has one of its worker's threads.
             distributed.get_worker()
             return 1
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    by_variable = int(asked) if asked.isdecimal() else 0
+    by_variable = int(_OMP_THREADS) if _OMP_THREADS.isdecimal() else 0
     return min(usable_cores(), by_variable or sys.maxsize, _libraries.users_limit())
 
 

@@ -88,15 +88,23 @@ def threads_used(**settings):
 
 
 @several_cores
-def test_limits_on_threads_are_obeyed(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+def test_limits_on_threads_are_obeyed():
     assert threads_used() > 1
     assert threads_used(n_jobs=1) == 1
     with threadpoolctl.threadpool_limits(1):
         assert threads_used() == 1
         assert threads_used(n_jobs=2) > 1
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert threads_used() == threads_used(n_jobs=-1) == 1
+
+
+@several_cores
+def test_omp_num_threads_is_obeyed():
+    script = f"""
+import os, runpy, scipy.linalg, sklearn  # Their pools start without the limit.
+os.environ["OMP_NUM_THREADS"] = "1"
+used = runpy.run_path({__file__!r})["threads_used"]
+print(used(), used(n_jobs=-1), used(n_jobs=2) > 1)
+"""
+    assert python(script)[0] == "1 1 True"
 
 
 @several_cores

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from multiprocessing import forkserver
+from unittest import mock
 
 import dask
 import joblib
@@ -15,9 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import qpsvm
+from qpsvm.backend.threads import thread_count
 
 X, y = make_classification(450, 16, n_informative=6, n_classes=3, random_state=0)
 GRID = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.003, 0.01, 0.03, 0.1]}
+THREADS = thread_count()
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +28,10 @@ def client(tmp_path_factory):
     # Workers are lost and started again. Forked from one server, they share its imports.
     forkserver.set_forkserver_preload(["distributed", "qpsvm.estimators.search.grid"])
     forkserver.ensure_running()
-    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+    with (
+        mock.patch.dict(os.environ),  # Dask sets variables that later subprocesses would inherit.
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+    ):
         cluster = LocalCluster(
             n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
             dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
@@ -72,6 +78,10 @@ def test_a_users_scorer_stays_on_the_calling_thread_by_default():
     threads = set()
     search(scoring=lambda *_: threads.add(threading.current_thread()) or 0.0)
     assert threads == {threading.current_thread()}
+
+
+def test_a_cluster_leaves_this_process_its_threads(client):
+    assert thread_count() == THREADS
 
 
 def test_a_cluster_gives_the_local_result(client):
