@@ -181,6 +181,18 @@ def test_a_metric_that_takes_no_weights(scoring):
     assert ours[1] == theirs[1] or sklearn.__version__.startswith("1.7.")
 
 
+def test_fit_callbacks_are_refused():
+    with pytest.raises(AttributeError, match="calls no fit callbacks"):
+        WarmGridSearchCV(SVC, GRID).set_callbacks(print)
+
+
+def test_a_search_fits_inside_an_estimator_that_has_callbacks():
+    bar = pytest.importorskip("sklearn.callback").ProgressBar(max_propagation_depth=None)
+    outer = GridSearchCV(WarmGridSearchCV(SVC, GRID, cv=2), {"cv": [2]}, cv=2, error_score="raise")
+    with pytest.warns(UserWarning, match="WarmGridSearchCV does not support callbacks"):
+        assert outer.set_callbacks(bar).fit(X, y).best_score_ > 0.6
+
+
 def test_routing_reaches_threads():
     fit = {"sample_weight": WEIGHTS, "groups": np.arange(240) % 5}
     with sklearn.config_context(enable_metadata_routing=True):

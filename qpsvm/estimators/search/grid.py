@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -61,6 +61,13 @@ class WarmGridSearchCV(GridSearchCV):  # type: ignore[misc]
             threads, unless `joblib.parallel_config` names another backend, such as "dask".
         verbose: If not 0, a progress bar is shown on standard error.
     """
+
+    @property
+    def set_callbacks(self) -> NoReturn:
+        """Absent, so that scikit-learn knows that this search calls no fit callbacks."""
+        raise AttributeError(
+            "WarmGridSearchCV calls no fit callbacks. Use verbose=1 for progress, or GridSearchCV."
+        )
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split of X, of shape (n, d), and y; then refit the best.
