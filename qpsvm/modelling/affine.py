@@ -104,10 +104,11 @@ def _filled(atom: Any, args: list[Any]) -> list[Affine]:
 
 def _add(atom: Any, args: list[Any]) -> Affine:
     pairs = zip(_filled(atom, args), atom.args, strict=True)
-    total, *rest = (broadcast(value, node.shape, atom.shape) for value, node in pairs)
-    for value in rest:
-        total = total.plus(value)
-    return total
+    terms = [broadcast(value, node.shape, atom.shape) for value, node in pairs]
+    while len(terms) > 1:  # In pairs, so that a sum of many terms is not copied once for each.
+        odd = terms[len(terms) // 2 * 2 :]
+        terms = [a.plus(b) for a, b in zip(terms[::2], terms[1::2], strict=False)] + odd
+    return terms[0]
 
 
 def _scale(atom: Any, args: list[Any]) -> Affine:

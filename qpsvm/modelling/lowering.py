@@ -2,7 +2,8 @@
 
 A maximum becomes a new variable that is at least each argument: its epigraph, which CVXPY's rules
 of convexity make exact. A square or Huber's loss in the objective becomes two one-sided pieces.
-`presolve` then removes those variables again, together with the user's own slacks.
+`presolve` then removes those variables again, together with the user's own slacks, and with the
+squares that they bound.
 """
 
 from __future__ import annotations
@@ -14,14 +15,16 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from qpsvm.arrays import Floats, Indices, Mask, totals
+from qpsvm.arrays import Indices, Mask
 from qpsvm.kernels.data import dense
 from qpsvm.modelling import affine
 from qpsvm.modelling.affine import Affine, broadcast, groups_of, summed
 from qpsvm.modelling.declaration import Declaration
 from qpsvm.modelling.expressions import nodes, quote
 from qpsvm.modelling.function import Function, Length, Values, Weights
-from qpsvm.modelling.pieces import NotNative, Pieces, Term
+from qpsvm.modelling.pieces import NotNative, Pieces, Squares, Term
+from qpsvm.modelling.presolve import presolve
+from qpsvm.modelling.squares import as_pieces, penalties_in, without_idle_hinges
 
 _LONGEST = 64  # Values of functions in one row. A longer combination gets a column of its own.
 _SIDES = {  # Whether a constraint is an equality, and the sign that makes it v <= 0.
@@ -56,17 +59,21 @@ class Lowered:
         """Their columns, and their weights on the first `n_values` entries."""
         self.terms: list[Term] = []
         self._parts: list[Pieces] = []
-        self._squares: list[tuple[Any, int, Indices, Affine, float]] = []
+        self._squares: list[Squares] = []
         self._seen: dict[int, Affine] = {}
         self._term: int | None = None
 
-        self.cost = self._visit(declaration.objective.expr).times(declaration.sense)
+        cost = self._visit(declaration.objective.expr).times(declaration.sense)
         own = [c for v in declaration.variables for c in _domain(v)]
+        self._count = sum(len(part.cap) for part in self._parts)
         for constraint in *declaration.constraints, *own:
             self._add_constraint(constraint)
-        self.penalties = dict.fromkeys(self.functions, 0.0)
-        self._add_squares()
         self.pieces = Pieces.joined(self._parts or [Pieces.of(Affine.constant([]), 0)])
+        """Before presolve."""
+        self.penalties: dict[Function, float] = {}
+        self.presolved = self._presolve(cost, Squares.joined(self._squares))
+        """The pieces and the cost without slacks and squares, and the rounds that lead back."""
+        del self._seen, self._parts, self._squares
 
     def is_variable(self) -> Mask:
         """Which entries are neither values of functions nor their averages."""
@@ -107,10 +114,11 @@ class Lowered:
         (equal, sign), number = _SIDES[type(constraint)], len(self.terms)
         self._term = number
         self.terms.append(Term(constraint, True))
+        known = len(self._parts)
         v = self._visit(constraint.expr).times(sign)
-        first = sum(len(part.cap) for part in self._parts)
-        self.terms[number] = Term(constraint, True, slice(first, first + constraint.size))
         self._parts.append(Pieces.of(v, number, equal=equal))
+        self._count += sum(len(part.cap) for part in self._parts[known:])
+        self.terms[number] = Term(constraint, True, slice(self._count - len(v.offset), self._count))
 
     def _visit(self, node: Any) -> Affine:
         if id(node) not in self._seen:
@@ -176,80 +184,88 @@ class Lowered:
         u, t = self._visit(node.args[0]), self.new_variable(())
         n = len(u.offset)
         bounds = [u.plus(broadcast(t, (), (n,)).times(-1.0)), Affine.constant(np.zeros(n))]
-        return summed(node, self._above(n, bounds)).plus(t.times(float(node.k)))
+        return summed(node, self._above(n, bounds)).plus(t.times(min(float(node.k), n)))
 
-    def _square(self, node: Any, u: Affine, threshold: float = np.inf) -> Affine:
+    def _square(self, u: Affine, threshold: float = np.inf) -> Affine:
         """Entries that stand for u^2, or for Huber's loss of u, until their weights are known."""
-        assert self._term is not None
-        columns = self._allocate(u.offset.shape)
-        self._squares.append((node, self._term, columns, u, threshold))
+        columns = self._allocate(n := u.offset.shape)
+        self._squares.append(Squares(u, columns, np.full(n, threshold), np.full(n, self._term)))
         return Affine.of_columns(columns)
+
+    def _squared(self, base: Any, threshold: float = np.inf) -> Affine:
+        if type(base) in _NORMS and base.p == 2 and threshold == np.inf:
+            return summed(base, self._squared(base.args[0]))
+        return self._square(self._visit(base.args[0] if type(base) is _ABS else base), threshold)
+
+    def _norm(self, node: Any) -> Affine:
+        if isinstance(node.args[0], Length):  # It stays only if it is squared in the end.
+            return self._visit(node.args[0])
+        if node.args[0].size != node.size or node.p < 1:
+            raise _not_piecewise(node)
+        return self._abs(node)
 
     def _power(self, node: Any) -> Affine:
         base, p = node.args[0], float(getattr(node.p, "value", node.p))
         if p not in (1, 2):
             raise _not_piecewise(node)
-        if p == 2 and type(base) is _PNORM and base.p == 2:
-            return summed(base, self._square(node, self._visit(base.args[0])))
-        return self._visit(base) if p == 1 else self._square(node, self._visit(base))
+        return self._visit(base) if p == 1 else self._squared(base)
 
     def _sum_squares(self, node: Any) -> Affine:
         u, divisor = node.args
         if not divisor.is_constant():
             raise _not_piecewise(node)
-        return summed(node, self._square(node, self._visit(u))).times(1 / divisor.value.item())
+        if divisor.value.item() <= 0:
+            raise ValueError(f"The divisor in {quote(node)} must be above 0.")
+        return summed(node, self._squared(u)).times(1 / divisor.value.item())
 
     def _quad_form(self, node: Any) -> Affine:
+        """x'P x = least |x|^2 + sum((eigenvalue - least) (V'x)^2), which shows a penalty on w."""
         x, P = node.args
         if not P.is_constant():
             raise _not_piecewise(node)
-        matrix = dense(P.value)
-        diagonal = np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
-        weights, V = (
-            (matrix.diagonal(), np.eye(len(matrix))) if diagonal else np.linalg.eigh(matrix)
-        )
-        weights = np.where(np.abs(weights) > 1e-14 * np.abs(weights).max(), weights, 0.0)
-        return self._square(node, self.shortened(self._visit(x).mapped(V.T))).mapped(weights[None])
+        matrix, u = sparse.csr_array(P.value), self._visit(x)
+        if matrix.count_nonzero() == np.count_nonzero(matrix.diagonal()):
+            return self._square(u).mapped(matrix.diagonal()[None])
+        weights, V = np.linalg.eigh(dense(matrix))
+        floor = 1e-14 * len(weights) * np.abs(weights).max()
+        least = weights[np.abs(weights).argmin()]
+        least = least if abs(least) > floor and any(isinstance(n, Weights) for n in nodes(x)) else 0
+        weights = np.where(np.abs(weights - least) > floor, weights - least, 0.0)
+        rotated = self._square(self.shortened(u.mapped(V.T))).mapped(weights[None])
+        return rotated.plus(self._square(u).mapped(np.full((1, x.size), least)))
 
-    def _add_squares(self) -> None:
-        """Turn each weighted square into a penalty on |w|^2, or else into two pieces."""
-        cost, used = self.cost.widened(self.width).toarray()[0], np.zeros(self.width, bool)
-        for v in *(part.v for part in self._parts), *(square[3] for square in self._squares):
-            used[v.matrix.indices] = True
-        for node, _, columns, _, _ in self._squares:
-            if used[columns].any():
-                raise NotNative(
-                    f"{quote(node)} is quadratic, and is not simply added to the objective"
-                )
-        weights = self._move_to_penalties(cost)
-        for (_, term, columns, u, threshold), c in zip(self._squares, weights, strict=True):
-            cost[columns], kept = 0.0, np.flatnonzero(c > 0)
-            u, c = u.take(kept), c[kept]
-            self._parts += [
-                Pieces.of(v, term, 2 * c * threshold, 0.5 / c) for v in (u, u.times(-1.0))
-            ]
-        self.cost = Affine(sparse.csr_array(cost[None]), self.cost.offset)
-
-    def _move_to_penalties(self, cost: Floats) -> list[Floats]:
-        """Take |w|^2 out of the squares, however it was written. Returns the weights left."""
-        weights = [cost[columns] for _, _, columns, _, _ in self._squares]
-        curvature, plain = np.zeros(self.width), []
-        for (*_, u, threshold), c in zip(self._squares, weights, strict=True):
-            A = u.matrix
-            at = np.flatnonzero((np.diff(A.indptr) == 1) & (u.offset == 0) & (threshold == np.inf))
-            plain.append((at, A.indices[A.indptr[at]]))
-            curvature += totals(plain[-1][1], 2 * c[at] * A.data[A.indptr[at]] ** 2, self.width)
-        share = np.ones(self.width)  # Of each entry's plain squares, what is left.
-        for f, columns in self.functions.items():
-            for whole in self._lengths[f], columns[len(self.declaration.points[f]) :].ravel():
-                if len(whole) and (least := float(curvature[whole].min())) > 0:
-                    self.penalties[f] += least
-                    share[whole] = 1 - least / curvature[whole]
-            if not self.penalties[f]:
+    def _presolve(self, cost: Affine, squares: Squares) -> tuple[Pieces, Affine, list[Any]]:
+        """Bring the squares to the cost, make penalties and pieces of them, and remove slacks."""
+        pieces, candidates, rounds = self.pieces, self.is_variable(), []
+        intercepts = [self.variables[f.b.id].ravel() for f in self.functions if f.intercept]
+        candidates[np.concatenate([squares.columns, *self._lengths.values(), *intercepts])] = False
+        inside = self._uses(squares.u)
+        if self._uses(pieces.v)[squares.columns].any():
+            pieces, cost, rounds = presolve(pieces, cost, candidates & ~inside, squares)
+        pieces, cost, priced = without_idle_hinges(pieces, cost, squares, self.width)
+        q, used = cost.widened(self.width).toarray()[0], self._uses(pieces.v)
+        wholes = [self._lengths[f] for f in self.functions]
+        wholes += [c[len(self.declaration.points[f]) :].ravel() for f, c in self.functions.items()]
+        multiples, weights = penalties_in(squares, q, wholes)
+        if (stuck := (used | inside)[squares.columns]).any():
+            term = self.declaration.describe(self.terms[squares.term[stuck.argmax()]].node)
+            raise NotNative(f"a square in {term} is neither a penalty nor part of a row's loss")
+        own = as_pieces(squares, weights)
+        used |= self._uses(own[0].v) | (q != 0)
+        for f, penalty in zip(self.functions, np.reshape(multiples, (2, -1)).sum(0), strict=True):
+            self.penalties[f] = float(penalty)
+            if used[self._lengths[f]].any():
+                raise NotNative(f"{f.name}.norm is used otherwise than as a squared penalty")
+            if not penalty:
                 raise NotNative(f"the objective has no term in {f.name}.squared_norm")
-        for c, (at, columns) in zip(weights, plain, strict=True):
-            c[at] *= np.where(share[columns] > 1e-14, share[columns], 0.0)
-        return weights
+        q[squares.columns] = 0.0
+        cost = Affine(sparse.csr_array(q[None]), cost.offset)
+        pieces, cost, later = presolve(Pieces.joined([pieces, *own]), cost, candidates)
+        return pieces, cost, [*rounds, priced, *later]
+
+    def _uses(self, value: Affine) -> Mask:
+        A = value.matrix
+        return np.bincount(A.indices[A.data != 0], minlength=self.width) > 0
 
 
 def _not_piecewise(node: Any) -> NotNative:
@@ -265,21 +281,20 @@ def _domain(variable: Any) -> list[Any]:
 
 
 _x = cp.Variable(2)
-_PNORM = type(cp.pnorm(_x, 2))
+_ABS, _NORMS = type(cp.abs(_x)), {type(cp.pnorm(_x, 2, approx=each)) for each in (True, False)}
 _PRODUCTS = type(np.ones(2) @ _x), type(cp.multiply(np.ones(2), _x)), type(_x / 2)
 _RULES: dict[type, Callable[[Lowered, Any], Affine]] = {
     type(cp.maximum(_x, 0)): Lowered._maximum,
     type(cp.minimum(_x, 0)): lambda self, node: self._maximum(node, -1.0),
     type(cp.max(_x)): Lowered._max,
     type(cp.min(_x)): lambda self, node: self._max(node, -1.0),
-    type(cp.abs(_x)): Lowered._abs,
+    _ABS: Lowered._abs,
+    **dict.fromkeys(_NORMS, Lowered._norm),
     type(cp.norm1(_x)): lambda self, node: summed(node, self._abs(node)),
     type(cp.norm_inf(_x)): lambda self, node: self._abs(node, groups_of(node)),
     type(cp.sum_largest(_x, 1)): Lowered._sum_largest,
-    type(cp.square(_x)): Lowered._power,
+    **{type(cp.power(_x, 2, approx=each)): Lowered._power for each in (True, False)},
     type(cp.sum_squares(_x)): Lowered._sum_squares,
     type(cp.quad_form(_x, np.eye(2))): Lowered._quad_form,
-    type(cp.huber(_x)): lambda self, node: self._square(
-        node, self._visit(node.args[0]), float(node.M.value)
-    ),
+    type(cp.huber(_x)): lambda self, node: self._squared(node.args[0], float(node.M.value)),
 }

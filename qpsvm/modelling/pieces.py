@@ -47,6 +47,21 @@ class Pieces(NamedTuple):
         return Pieces(self.v.take(at), self.cap[at], self.ridge[at], self.equal[at], self.term[at])
 
 
+class Squares(NamedTuple):
+    """The unknown `columns[i]` stands for H(u_i): u^2, or Huber's loss with a threshold."""
+
+    u: Affine
+    columns: Indices
+    threshold: Floats
+    term: Indices
+
+    @classmethod
+    def joined(cls, parts: list[Squares]) -> Squares:
+        none = cls(Affine.constant([]), np.empty(0, np.intp), np.empty(0), np.empty(0, np.intp))
+        u, *rest = zip(none, *parts, strict=True)
+        return cls(stacked(u), *map(np.concatenate, rest))
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """A constraint of the user's, or a non-linear term of the objective."""

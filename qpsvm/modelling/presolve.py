@@ -5,9 +5,10 @@ Let a variable s have the cost q s, lower bounds s >= l_k, and other pieces that
     it has one equality, or one lower bound and only rises in cost:   s = l
     it has no cost, and only constraints use it:    each use holds at each l_k (Fourier-Motzkin)
     at most one l_k can exceed a constant floor:    cost(s) = cost(floor) + a piece for each l_k
+    it has a cost, and only bounds, all functions of one u:    see `envelopes`
 
-The last turns xi >= 1 - y f, xi >= 0 into a hinge, and |r| into two. Every new piece is a linear
-combination of old ones, so the old multipliers are the transposed combination of the new. A
+The third turns xi >= 1 - y f, xi >= 0 into a hinge, and |r| into two. Its new pieces are linear
+combinations of old ones, so the old multipliers are the transposed combination of the new. A
 variable that fits no rule stays, and becomes a free variable of the programme.
 """
 
@@ -20,9 +21,11 @@ from scipy import sparse
 
 from qpsvm.arrays import Floats, Indices, Mask, totals
 from qpsvm.modelling.affine import Affine
-from qpsvm.modelling.pieces import Pieces
+from qpsvm.modelling.envelopes import Collinear, Envelope
+from qpsvm.modelling.pieces import Pieces, Squares
 
-_ROUNDS = 12
+_ROUNDS = 24
+_MOST_BOUNDS = 32  # Of one envelope. Each is compared with the envelope of those before it.
 _CROWD = 3  # Variables in a constraint. Eliminating more of them would multiply its copies.
 
 
@@ -41,23 +44,57 @@ class Elimination(NamedTuple):
         x[self.columns] = -np.inf
         np.maximum.at(x, self.columns, values)
 
+    def multipliers(self, new: Floats, fixed: bool) -> Floats:
+        """Those of the pieces before this round. Without the `fixed` part, a direction of them."""
+        return np.asarray(self.combination.T @ new + fixed * self.fixed)
+
+
+class Enveloped(NamedTuple):
+    """A round that put envelopes in the place of the pieces at `rows`."""
+
+    others: Elimination
+    envelope: Envelope
+    rows: Indices
+    prices: Floats
+    """The multiplier of each of those pieces where it alone binds."""
+
+    def restore(self, x: Floats) -> None:
+        self.others.restore(x)
+
+    def multipliers(self, new: Floats, fixed: bool) -> Floats:
+        kept = self.others.combination.shape[0]
+        old = self.others.multipliers(new[:kept], fixed)
+        old[self.rows] = fixed * self.prices * self.envelope.shares(new[kept:], len(self.rows))
+        return old
+
 
 def presolve(
-    pieces: Pieces, cost: Affine, candidates: Mask
-) -> tuple[Pieces, Affine, list[Elimination]]:
-    """The pieces and the cost without as many of the `candidates` as can go, and the way back."""
-    rounds: list[Elimination] = []
+    pieces: Pieces, cost: Affine, candidates: Mask, squares: Squares | None = None
+) -> tuple[Pieces, Affine, list[Any]]:
+    """The pieces and the cost without as many of the `candidates` as can go, and the way back.
+
+    `squares` are those that some pieces use. Only an envelope removes them, so it comes first.
+    """
+    rounds: list[Any] = []
     while len(rounds) < _ROUNDS and candidates[pieces.v.matrix.indices].any():
         q = cost.widened(len(candidates)).toarray()[0]
         entries = _Entries(pieces, candidates, q)
-        if not (going := entries.eliminable()).any():
+        if squares is None:
+            found = entries.substituted() or entries.floored() or entries.enveloped()
+        else:
+            found = entries.substituted() or entries.enveloped(squares) or entries.floored()
+        if found is None:
             break
-        pieces, shift, elimination = entries.eliminate(going)
+        going, pieces, shift, elimination = found
         moved = q + shift.widened(len(q)).toarray()[0]
         moved[going | (np.abs(moved) <= 1e-12 * np.abs(q))] = 0.0
         cost = Affine(sparse.csr_array(moved[None]), cost.offset + shift.offset)
         rounds.append(elimination)
     return pieces, cost, rounds
+
+
+_Round = tuple[Mask, Pieces, Affine, Elimination | Enveloped]
+"""The variables that went, the new pieces, what is added to the cost, and the way back."""
 
 
 class _Entries:
@@ -87,27 +124,58 @@ class _Entries:
         np.maximum.at(largest, self.column[marked], values[marked])
         return largest
 
-    def eliminable(self) -> Mask:
-        """The variables that a rule removes. No two of them share a piece."""
+    def _rising(self) -> Mask:
+        """Variables that do best at their largest lower bound, as far as their cost goes."""
+        bounded = (self._count(self.equal) == 0) & (self._count(self.lower) > 0)
+        return bounded & (self.q >= 0)  # type: ignore[no-any-return]
+
+    def substituted(self) -> _Round | None:
+        """The first two rules."""
         q, count = self.q, self._count
         lower, uses, equal = count(self.lower), count(self.use), count(self.equal) > 0
         crowded = np.bincount(self.row)[self.row] > _CROWD
-        rising = ~equal & (q >= 0) & (lower > 0)
-        plain = rising & (count(self.falling | (self.use & crowded)) == 0)
+        plain = self._rising() & (count(self.falling | (self.use & crowded)) == 0)
         fill = (self._largest(self.length, self.lower).clip(0) - 4) * (uses - 2)
-        substituted = (lower == 1) & (equal | plain) & (fill <= 16)
+        single = (lower == 1) & (equal | plain) & (fill <= 16)
         paired = (
             plain & (q == 0) & (count(self.use & ~self.hard) == 0) & (lower * uses <= lower + uses)
         )
-        self.hinged = self._has_floor(rising & ~substituted & ~paired)
-        self.theta[self.lower & substituted[self.column]] = 1.0
-        going = substituted | paired | self.hinged
+        self.theta[self.lower & single[self.column]] = 1.0
+        return self._eliminate(single | paired)
 
-        # In each piece, the variable with the fewest appearances goes first.
-        rank = np.where(going, lower + uses + np.arange(len(q)) / len(q), np.inf)[self.column]
+    def floored(self) -> _Round | None:
+        """The third rule."""
+        self.hinged = self._has_floor(self._rising())
+        return self._eliminate(self.hinged)
+
+    def enveloped(self, squares: Squares | None = None) -> _Round | None:
+        """The fourth rule."""
+        q, old, squares = self.q, self.pieces, squares or Squares.joined([])
+        few = (self._count(~self.lower) == 0) & (self._count(self.lower) <= _MOST_BOUNDS)
+        at = np.flatnonzero(self._apart(self._rising() & few & (q > 0))[self.column])
+        while len(at):  # A second pass has only those that fit.
+            rows, columns, scale = self.row[at], self.column[at], -1 / self.a[at]
+            bounds = old.v.take(rows).times(scale)
+            if (lines := Collinear(bounds, columns, squares, len(q))).fits.all():
+                break
+            at = at[lines.fits]
+        else:
+            return None
+        envelope, n = Envelope(lines.arcs(q[columns])), len(old.cap)
+        kept = np.flatnonzero(np.bincount(rows, minlength=n) == 0)
+        pieces = Pieces.joined([old.take(kept), envelope.pieces(lines.u, old.term[rows])])
+        shift = lines.u.mapped(envelope.slope[None]).plus(Affine.constant(envelope.constant.sum()))
+        others = Elimination(sparse.eye_array(n, format="csr")[kept], np.zeros(n), bounds, columns)
+        going = np.bincount(columns, minlength=len(q)) > 0
+        return going, pieces, shift, Enveloped(others, envelope, rows, q[columns] * scale)
+
+    def _apart(self, going: Mask) -> Mask:
+        """Of those that share a piece, the one with the fewest appearances goes first."""
+        appearances = self._count(~self.falling) + np.arange(len(going)) / len(going)
+        rank = np.where(going, appearances, np.inf)[self.column]
         best = np.full(len(self.pieces.cap), np.inf)
         np.minimum.at(best, self.row, rank)
-        return going & (count(rank > best[self.row]) == 0)  # type: ignore[no-any-return]
+        return going & (self._count(rank > best[self.row]) == 0)  # type: ignore[no-any-return]
 
     def _has_floor(self, among: Mask) -> Mask:
         """Those whose bounds never exceed a constant floor together. Sets their `theta`."""
@@ -153,8 +221,10 @@ class _Entries:
         share = size2 / (size1 + size2)
         return share, np.abs(share * u1 + (1 - share) * u2) <= 1e-13 * (1 + share * size1)
 
-    def eliminate(self, going: Mask) -> tuple[Pieces, Affine, Elimination]:
-        """The new pieces, what is added to the cost, and the way back."""
+    def _eliminate(self, going: Mask) -> _Round | None:
+        if not going.any():
+            return None
+        going = self._apart(going)
         old, row, column, n = self.pieces, self.row, self.column, len(self.pieces.cap)
         mine = going[column]
         bounds, uses = np.flatnonzero(mine & self.lower), np.flatnonzero(mine & self.use)
@@ -194,4 +264,4 @@ class _Entries:
         fixed = totals(row[bounds], (self.q[column] * self.theta * scale)[bounds], n)
         deciding = np.flatnonzero(mine & ~self.use)
         way_back = old.v.take(row[deciding]).times(scale[deciding]), column[deciding]
-        return pieces, old.v.mapped(fixed[None]), Elimination(combination, fixed, *way_back)
+        return going, pieces, old.v.mapped(fixed[None]), Elimination(combination, fixed, *way_back)

@@ -26,7 +26,6 @@ from qpsvm.modelling.affine import Affine
 from qpsvm.modelling.declaration import Assignment, Declaration, Fit
 from qpsvm.modelling.lowering import Lowered
 from qpsvm.modelling.pieces import Pieces
-from qpsvm.modelling.presolve import presolve
 from qpsvm.qp.certificate import Point, losses
 from qpsvm.qp.programme import Coupling, Programme
 
@@ -39,10 +38,7 @@ class Reduction:
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
         self.model = model = Lowered(declaration)
-        candidates = model.is_variable()
-        for f in declaration.functions:
-            candidates[model.variables.get(getattr(f.b, "id", None), [])] = False
-        pieces, cost, self._rounds = presolve(model.pieces, model.cost, candidates)
+        pieces, cost, self._rounds = model.presolved
         self._count, self.unit = len(pieces.cap), model.penalties[declaration.functions[0]]
         """The user's objective is `unit` times the programme's, plus `constant`."""
         pieces, q = self._with_linear_cost(pieces, cost)
@@ -238,7 +234,7 @@ class Reduction:
         found = totals(source, alpha, self._count + 1)[: self._count]
         found += self._slopes[: self._count] if fixed else 0.0
         for elimination in reversed(self._rounds):
-            found = elimination.combination.T @ found + fixed * elimination.fixed
+            found = elimination.multipliers(found, fixed)
         return found
 
     def infeasible(self, weights: Floats) -> InfeasibleError:
