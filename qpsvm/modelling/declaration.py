@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,13 +12,13 @@ import cvxpy as cp
 import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices
-from qpsvm.errors import NotConvexError
 from qpsvm.kernels.cholesky import full_factor
 from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals, stack
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.functions import Precomputed
 from qpsvm.kernels.gram import Gram
-from qpsvm.modelling.expressions import evaluate, nodes, quote, rewriter
+from qpsvm.modelling.checks import check_convex, check_depth, check_numbers, check_shapes
+from qpsvm.modelling.expressions import Readable, evaluate, nodes, quote, rewriter
 from qpsvm.modelling.forms import check_declarable
 from qpsvm.modelling.function import Function, Length, Part, Values, Weights
 
@@ -28,10 +29,15 @@ class Points:
     def __init__(self, function: Function, calls: list[Values]) -> None:
         self.function, self._spans = function, {}
         sets: list[Data] = []
+        total, alike = 0, defaultdict(list)
         for call in calls:
-            k = next((k for k, X in enumerate(sets) if _same(X, call.points)), len(sets))
-            sets[k : k + 1] = [call.points]
-            self._spans[call] = sum(map(count, sets[:k])) + np.arange(count(call.points))
+            known = alike[_fingerprint(call.points)]
+            first = next((first for X, first in known if _same(X, call.points)), total)
+            if first == total:
+                sets.append(call.points)
+                known.append((call.points, first))
+                total += count(call.points)
+            self._spans[call] = first + np.arange(count(call.points))
         if isinstance(function.kernel, Precomputed) and len(sets) > 1:
             raise ValueError(
                 f"With a precomputed kernel, call {function.name} once on the square matrix of all "
@@ -141,11 +147,17 @@ class Declaration:
             raise TypeError(
                 f"The objective must be cp.Minimize(...), not {type(objective).__name__}."
             )
-        given = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints or ())
+        several = isinstance(constraints, Iterable) and not isinstance(constraints, cp.Expression)
+        given = list(constraints) if several else [constraints] * (constraints is not None)
         for number, constraint in enumerate(given):
             if not isinstance(constraint, cp.Constraint):
-                kind = type(constraint).__name__
-                raise TypeError(f"constraints[{number}] is a {kind}, not a CVXPY constraint.")
+                hint = " Neither of its sides has an unknown." * isinstance(
+                    constraint, bool | np.bool_ | np.ndarray
+                )
+                raise TypeError(
+                    f"constraints[{number}] is of type {type(constraint).__name__}, not a CVXPY "
+                    f"constraint.{hint}"
+                )
         self.objective, self.constraints = objective, list({id(c): c for c in given}.values())
         self.sense = 1.0 if isinstance(objective, cp.Minimize) else -1.0
         every = list(nodes(objective, *self.constraints))
@@ -157,9 +169,17 @@ class Declaration:
         intercepts = [f.b for f in self.functions if f.intercept]
         own = [node for node in every if isinstance(node, cp.Variable)]
         self.variables = list({v.id: v for v in intercepts + own}.values())
-        self.parameters = [node for node in every if isinstance(node, cp.Parameter)]
-        self._check_numbers(every)
-        self._check_convex()
+        check_depth(every)
+        roots = objective, *self.constraints
+        self.parameters = list({p.id: p for root in roots for p in root.parameters()}.values())
+        for parameter in self.parameters:
+            if parameter.value is None:
+                raise ValueError(f"The parameter {parameter.name()} has no value.")
+        for node in every:
+            check_shapes(node)
+            check_numbers(node)
+        for root in roots:
+            check_convex(root, self.describe)
         self.points: dict[Function, Points] = {}
         for f in self.functions:
             kinds = [part for part in parts if part.function is f]
@@ -198,31 +218,14 @@ class Declaration:
             return values + (cp.outer(np.ones(node.shape[0]), f.b) if f.shape else f.b)
 
         rewrite = rewriter(explicit)
-        problem = cp.Problem(rewrite(self.objective), [rewrite(c) for c in self.constraints])
+        problem = Readable(rewrite(self.objective), [rewrite(c) for c in self.constraints])
         return Explicit(self, problem, weights, features, pivots)
 
-    def _check_numbers(self, every: list[Any]) -> None:
-        for node in every:
-            if isinstance(node, cp.Parameter) and node.value is None:
-                raise ValueError(f"The parameter {node.name()} has no value.")
-            if isinstance(node, cp.Constant | cp.Parameter):
-                if np.isnan(node.value.data if is_sparse(node.value) else node.value).any():
-                    user = next(n for n in every if any(child is node for child in n.args))
-                    raise ValueError(f"There is NaN in {quote(user)}.")
-            elif isinstance(node, cp.Variable) and any(
-                node.attributes[kind] for kind in ("boolean", "integer", "complex")
-            ):
-                raise NotConvexError(f"The variable {node.name()} must be real and continuous.")
-
-    def _check_convex(self) -> None:
-        for root in self.objective, *self.constraints:
-            if not root.is_dcp():
-                fault = next(node for node in nodes(root) if not node.is_dcp())
-                where = "the objective" if root is self.objective else self.describe(root)
-                inside = "" if fault is root else f": {quote(fault)} breaks them"
-                raise NotConvexError(
-                    f"By CVXPY's rules, {where} is not convex{inside or f': {quote(root)}'}."
-                )
+    def __deepcopy__(self, memo: dict[int, Any]) -> Declaration:
+        """A copy of a problem or a solution still speaks of the user's own expressions."""
+        shared = *self.functions, *nodes(self.objective, *self.constraints)
+        memo.update({id(each): each for each in shared})
+        return self
 
 
 class Explicit(NamedTuple):
@@ -255,13 +258,22 @@ class Explicit(NamedTuple):
 
 
 def _check_function(f: Function, kinds: set[type]) -> None:
-    if Values not in kinds and not (f.is_linear and f.columns):
-        raise ValueError(f"The model never looks at {f.name} at any point: it needs {f.name}(X).")
+    if not kinds & {Values, Weights}:
+        raise ValueError(
+            f"The model never looks at {f.name} at any point: it needs a loss or a constraint on "
+            f"{f.name}(X)."
+        )
     if Length not in kinds and not f.is_linear:
         raise ValueError(
             f"With the kernel {f.kernel}, the model needs a term in {f.name}.squared_norm or "
             f"{f.name}.norm. Without one, nothing says what {f.name} is between the points."
         )
+
+
+def _fingerprint(X: Data) -> tuple[int, bytes]:
+    """Equal for equal sets of points."""
+    values = (X.data if is_sparse(X) else X[0]) if is_matrix(X) else np.empty(0)
+    return count(X), values[:64].tobytes()
 
 
 def _same(X: Data, Z: Data) -> bool:
