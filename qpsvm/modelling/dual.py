@@ -103,8 +103,9 @@ def derive_dual(reduction: Reduction, multipliers: list[Multiplier]) -> Any:
     total = _sum([*gains, r.constant] if abs(r.constant) > 1e-14 * reach or not gains else gains)
     q, free = r.q * r.unit - r.B.T @ fixed, np.arange(len(r.free))
     for at in free[:, None] if len(free) <= _MOST_EQUALITIES else [free]:
-        if balance := combined(r.B[:, at], "B"):
-            constraints.append(_sum(balance) == named.plain("q", q[at]))
+        side = -1.0 if (q[at] < 0).all() else 1.0
+        if balance := combined(side * r.B[:, at], "B"):
+            constraints.append(_sum(balance) == named.plain("q", side * q[at]))
     objective = cp.Maximize(total) if r.declaration.sense > 0 else cp.Minimize(-total)
     return Readable(objective, constraints)
 

@@ -53,7 +53,7 @@ class Lowered:
             for f, points in declaration.points.items()
         }
         self.n_values = self.width
-        self._lengths = {f: self._allocate((1,)) for f in self.functions}
+        self.lengths = {f: self._allocate((1,)) for f in self.functions}
         self.variables = {v.id: self._allocate(v.shape) for v in declaration.variables}
         self.averages: list[tuple[Indices, Any]] = []
         """Their columns, and their weights on the first `n_values` entries."""
@@ -131,7 +131,7 @@ class Lowered:
         if isinstance(node, cp.Variable):
             return Affine.of_columns(self.variables[node.id])
         if isinstance(node, Length):
-            return Affine.of_columns(self._lengths[node.function])
+            return Affine.of_columns(self.lengths[node.function])
         if isinstance(node, Values | Weights):
             return self._of_function(node)
         if node.is_atom_affine() or type(node) in _PRODUCTS:
@@ -238,13 +238,13 @@ class Lowered:
         """Bring the squares to the cost, make penalties and pieces of them, and remove slacks."""
         pieces, candidates, rounds = self.pieces, self.is_variable(), []
         intercepts = [self.variables[f.b.id].ravel() for f in self.functions if f.intercept]
-        candidates[np.concatenate([squares.columns, *self._lengths.values(), *intercepts])] = False
+        candidates[np.concatenate([squares.columns, *self.lengths.values(), *intercepts])] = False
         inside = self._uses(squares.u)
         if self._uses(pieces.v)[squares.columns].any():
             pieces, cost, rounds = presolve(pieces, cost, candidates & ~inside, squares)
         pieces, cost, priced = without_idle_hinges(pieces, cost, squares, self.width)
         q, used = cost.widened(self.width).toarray()[0], self._uses(pieces.v)
-        wholes = [self._lengths[f] for f in self.functions]
+        wholes = [self.lengths[f] for f in self.functions]
         wholes += [c[len(self.declaration.points[f]) :].ravel() for f, c in self.functions.items()]
         multiples, weights = penalties_in(squares, q, wholes)
         if (stuck := (used | inside)[squares.columns]).any():
@@ -254,7 +254,7 @@ class Lowered:
         used |= self._uses(own[0].v) | (q != 0)
         for f, penalty in zip(self.functions, np.reshape(multiples, (2, -1)).sum(0), strict=True):
             self.penalties[f] = float(penalty)
-            if used[self._lengths[f]].any():
+            if used[self.lengths[f]].any():
                 raise NotNative(f"{f.name}.norm is used otherwise than as a squared penalty")
             if not penalty:
                 raise NotNative(f"the objective has no term in {f.name}.squared_norm")

@@ -56,7 +56,7 @@ def composition(seed):
             return pick(
                 lambda: cp.pos(r),
                 lambda: cp.abs(r),
-                lambda: -cp.minimum(r, -2 * r),
+                lambda: -cp.minimum(r, -2 * r, 0),
                 lambda: cp.maximum(0, r - level(), 2 * r - level(), -r - level()),
                 lambda: cp.maximum(cp.pos(r), linear() + level()),
             )
