@@ -201,6 +201,7 @@ class Reduction:
                     values[missing] = points.gram.products(missing, support, own[:, support])
                 norm = point.squared_norm if self.is_plain else float((own.T * values).sum())
             fits[f], x[columns[:n]] = Fit(own[:, :n], w, norm, values), values
+            x[model.lengths[f]] = max(norm, 0.0) ** 0.5
             if p.gram.origin is not None and w is not None:
                 b = b - float(w[0] @ p.gram.origin)
         for columns, V in model.averages:
