@@ -101,13 +101,18 @@ def derive_dual(reduction: Reduction, multipliers: list[Multiplier]) -> Any:
                 gains.append(-0.5 / model.penalties[f] * cp.sum_squares(_sum(w)))
     reach = np.abs(r.target * r.unit) @ np.where(r.cap < np.inf, r.cap, 0.0)
     total = _sum([*gains, r.constant] if abs(r.constant) > 1e-14 * reach or not gains else gains)
-    q, free = r.q * r.unit - r.B.T @ fixed, np.arange(len(r.free))
-    for at in free[:, None] if len(free) <= _MOST_EQUALITIES else [free]:
-        side = -1.0 if (q[at] < 0).all() else 1.0
-        if balance := combined(side * r.B[:, at], "B"):
-            constraints.append(_sum(balance) == named.plain("q", side * q[at]))
+    for at, side, q in _equalities(r):
+        constraints.append(_sum(combined(side * r.B[:, at], "B")) == named.plain("q", side * q))
     objective = cp.Maximize(total) if r.declaration.sense > 0 else cp.Minimize(-total)
     return Readable(objective, constraints)
+
+
+def _equalities(r: Reduction) -> list[tuple[Indices, float, Floats]]:
+    """B'beta = q in parts: the free variables of each, the sign it is written with, and its q."""
+    q = r.q * r.unit - r.B.T @ np.where(r.term < 0, r.sign * r.size, 0.0)
+    free = np.flatnonzero(abs(r.B).T @ (r.term >= 0))
+    parts = list(free[:, None]) if len(free) <= _MOST_EQUALITIES else [free]
+    return [(at, -1.0 if (q[at] < 0).all() else 1.0, q[at]) for at in parts]
 
 
 class _Constants:
@@ -176,8 +181,11 @@ def _sum(terms: list[Any]) -> Any:
     return _sum(terms[: len(terms) // 2]) + _sum(terms[len(terms) // 2 :])
 
 
-def point_of(r: Reduction, values: list[Floats], z: Floats, tol: float) -> Point:
-    """The programme's point at the values of the dual's variables and its equality's multiplier."""
+def point_of(r: Reduction, values: list[Floats], prices: list[Any], tol: float) -> Point:
+    """The programme's point at the values of the dual's variables and its equalities' prices."""
+    z = np.zeros(len(r.free))
+    for (at, side, _), price in zip(_equalities(r), prices, strict=True):
+        z[at] = side * price
     p, alpha = r.programme, np.where(r.term < 0, r.size, 0.0)
     for (_, term, at, mirrors), value in zip(multipliers_of(r), values, strict=True):
         alpha[at] = signed = value * units(r, term, at)

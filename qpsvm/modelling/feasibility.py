@@ -16,7 +16,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, Mask
 from qpsvm.kernels.cholesky import full_factor
 from qpsvm.kernels.data import dense
 from qpsvm.modelling.reduction import Reduction
@@ -49,6 +49,8 @@ def check_feasible(reduction: Reduction, suspicion: Floats | None = None) -> Non
     if suspicion is not None:
         chosen = chosen[np.argsort(-suspicion[chosen])[:SECOND_LOOK]]
     elif not is_narrow(p.gram):
+        if len(chosen) > FIRST_LOOK:
+            _check_any_values(r, chosen)
         shuffled = np.random.default_rng(0).permutation(chosen)
         terms = (shuffled[r.term[shuffled] == term] for term in np.unique(r.term[chosen]))
         turns = np.concatenate([np.c_[np.arange(len(own)), own] for own in terms])
@@ -75,6 +77,43 @@ def check_feasible(reduction: Reduction, suspicion: Floats | None = None) -> Non
         raise r.contradiction(np.bincount(chosen, alpha, len(r.sign)).astype(float))
 
 
+def _check_any_values(r: Reduction, chosen: Indices) -> None:
+    """Look for a contradiction that holds whatever values the functions can take at the points.
+
+    It needs no kernel, so it takes in all the constraints, as one on a mean requires.
+    """
+    M, n = sparse.hstack((r.A, r.B), format="csr"), r.model.n_values
+    averages = np.arange(n, r.A.shape[1])
+    while True:
+        used = averages[abs(M[chosen][:, averages]).sum(axis=0) > 0]
+        # Each average that is used is tied to the values by an equality.
+        ties = sparse.csr_array((len(used), M.shape[1]))
+        if len(used) and r.V is not None:
+            V = r.V[used - n]
+            ties = sparse.csr_array((V.data, V.indices, V.indptr), ties.shape)
+            ties -= sparse.eye_array(M.shape[1], format="csr")[used]
+        rows = sparse.vstack((M[chosen].multiply(r.sign[chosen, None]), ties, -ties), format="csr")
+        if not (easy := _easy(rows)[: len(chosen)]).any():
+            break
+        chosen = chosen[~easy]
+    target = np.append((r.sign * r.target)[chosen], np.zeros(2 * len(used)))
+    if target.max(initial=0) <= 0:
+        return
+    system = sparse.vstack((rows[:, np.unique(rows.indices)].T, target[None] / target.max()))
+    wanted = np.append(np.zeros(system.shape[0] - 1), 1.0)
+    miss, alpha, _ = _nearest(system, wanted, np.full(len(target), 1e4))
+    if miss < 1e-9:
+        alpha = alpha[: len(chosen)]
+        alpha[alpha < 1e-8 * alpha.max()] = 0.0
+        raise r.contradiction(np.bincount(chosen, alpha, len(r.sign)).astype(float))
+
+
+def _easy(rows: Any) -> Mask:
+    """Of the constraints rows @ x >= t, those with an unknown that only helps as it moves."""
+    one_way = ((rows > 0).sum(axis=0) == 0) | ((rows < 0).sum(axis=0) == 0)
+    return np.asarray(abs(rows) @ one_way > 0)
+
+
 def _nearest(system: Any, wanted: Floats, cap: Floats) -> tuple[float, Floats, Floats]:
     """The least |system @ alpha - wanted|_1 for 0 <= alpha <= cap, that alpha, and the duals.
 
@@ -95,8 +134,7 @@ def _binding(r: Reduction) -> Indices:
     chosen = np.flatnonzero(r.hard)
     while len(chosen):
         B = sparse.csr_array(r.B[chosen].multiply(r.sign[chosen, None]))
-        one_way = ((B > 0).sum(axis=0) == 0) | ((B < 0).sum(axis=0) == 0)
-        if not (easy := abs(B) @ one_way > 0).any():
+        if not (easy := _easy(B)).any():
             break
         chosen = chosen[~easy]
     return chosen

@@ -53,8 +53,7 @@ class Native(Declared):
     ) -> tuple[Assignment, dict[int, Any], list[Any]]:
         r = self.reduction
         balance = [c for c in constraints if isinstance(c, cp.constraints.Equality)]
-        z = np.ravel(balance[0].dual_value) if balance else np.zeros(len(r.free))
-        point = point_of(r, values, z, tol)
+        point = point_of(r, values, [c.dual_value for c in balance], tol)
         return r.assignment(point), r.multipliers(point), balance
 
     @property

@@ -139,7 +139,7 @@ def test_infeasible_names_the_constraints_that_clash(model, kind):
     values, labels, points, objective = model
     clash = INFEASIBLE[kind](values, labels, points[:, :2] @ cp.Variable(2))
     with pytest.raises(InfeasibleError, match=r"constraints\[1\].*constraints\[2\]") as raised:
-        declare(cp.Minimize(objective), [cp.Variable() <= 9, *clash]).solve(time_limit=20)
+        declare(cp.Minimize(objective), [cp.Variable() <= 9, *clash]).solve(time_limit=5)
     assert "constraints[0]" not in str(raised.value)
 
 
@@ -156,7 +156,7 @@ def test_unbounded_names_the_variable(model, kind):
     elif kind != "alone":
         objective += 0.9 * cp.mean(cp.pos(rho - margins))
     with pytest.raises(UnboundedError, match="rho"):
-        declare(cp.Minimize(objective - cp.sum(rho)), constraints).solve(time_limit=20)
+        declare(cp.Minimize(objective - cp.sum(rho)), constraints).solve(time_limit=5)
 
 
 def test_classes_that_overlap_have_no_hard_margin():

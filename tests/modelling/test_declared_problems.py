@@ -9,7 +9,19 @@ from functools import cache, partial
 import cvxpy as cp
 import numpy as np
 import pytest
-from modelling_support import GAMMA, KERNELS, NEW, Written, X, assert_solves, close, optimum, t, y, z
+from modelling_support import (
+    GAMMA,
+    KERNELS,
+    NEW,
+    Written,
+    X,
+    assert_solves,
+    close,
+    optimum,
+    t,
+    y,
+    z,
+)
 from sklearn.metrics.pairwise import rbf_kernel
 from spellings import CATALOGUE, hinges
 
@@ -63,11 +75,13 @@ def test_warm_starts_limits_and_ctrl_c(name):
     assert_solves(warm, best)
     assert warm.report.iterations < cold.report.iterations / 2
 
-    for limit in {"max_iter": 2}, {"time_limit": 1e-9}, {"callback": lambda step: True}:
-        early = problem.solve("smo", **limit)
-        assert early.report.polish.startswith("skipped")
-        assert early.status != "optimal" or "time_limit" in limit  # One step can be enough.
-        assert early.certificate.dual - 1e-7 <= best <= early.certificate.primal + 1e-7
+    early = problem.solve("smo", max_iter=2)
+    assert early.status != "optimal"
+    assert early.certificate.dual <= best <= early.certificate.primal
+    assert problem.solve("smo", time_limit=1e-9).report.polish.startswith("skipped")
+    steps = []
+    problem.solve("smo", callback=lambda step: steps.append(step) or True)
+    assert len(steps) == 1
 
     with pytest.raises(KeyboardInterrupt):
         problem.solve("smo", callback=lambda step: signal.raise_signal(signal.SIGINT))

@@ -29,12 +29,14 @@ def test_both_spellings_match_plain_cvxpy(name, kernel):
         solution = problem.solve()
         assert problem.route == solution.route == route
         assert_solves(solution, best)
-        assert optimum(problem.dual(), 1e-9) == close(best)
+        assert optimum(dual := problem.dual(), 1e-9) == close(best)
         if route == "native":
             assert len(problem.reduction.free) <= free
 
         found.append(np.column_stack([solution.value(f(points)) for f in ours.functions]))
         assert found[-1] == close(np.column_stack([f(points).value for f in plain.functions]), 1e-3)
+        from_dual = problem.solution_from(dual).value(ours.functions[0](points))
+        assert from_dual == close(plain.functions[0](points).value, 2e-3)
         own = {v.name(): v for v in problem.declaration.variables}
         for variable in plain.problem.variables():
             if not variable.name().startswith("var"):
