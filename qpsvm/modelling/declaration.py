@@ -29,7 +29,7 @@ class Points:
     def __init__(self, function: Function, calls: list[Values]) -> None:
         self.function, self._spans = function, {}
         sets: list[Data] = []
-        total, alike = 0, defaultdict(list)
+        total, alike = 0, defaultdict[Any, list[tuple[Data, int]]](list)
         for call in calls:
             known = alike[_fingerprint(call.points)]
             first = next((first for X, first in known if _same(X, call.points)), total)
@@ -148,7 +148,7 @@ class Declaration:
                 f"The objective must be cp.Minimize(...), not {type(objective).__name__}."
             )
         several = isinstance(constraints, Iterable) and not isinstance(constraints, cp.Expression)
-        given = list(constraints) if several else [constraints] * (constraints is not None)
+        given: list[Any] = list(constraints) if several else [constraints] * (constraints is not None)
         for number, constraint in enumerate(given):
             if not isinstance(constraint, cp.Constraint):
                 hint = " Neither of its sides has an unknown." * isinstance(

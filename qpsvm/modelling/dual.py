@@ -101,8 +101,8 @@ def derive_dual(reduction: Reduction, multipliers: list[Multiplier]) -> Any:
                 gains.append(-0.5 / model.penalties[f] * cp.sum_squares(_sum(w)))
     reach = np.abs(r.target * r.unit) @ np.where(r.cap < np.inf, r.cap, 0.0)
     total = _sum([*gains, r.constant] if abs(r.constant) > 1e-14 * reach or not gains else gains)
-    for at, side, q in _equalities(r):
-        constraints.append(_sum(combined(side * r.B[:, at], "B")) == named.plain("q", side * q))
+    for at, sign, q in _equalities(r):
+        constraints.append(_sum(combined(sign * r.B[:, at], "B")) == named.plain("q", sign * q))
     objective = cp.Maximize(total) if r.declaration.sense > 0 else cp.Minimize(-total)
     return Readable(objective, constraints)
 
@@ -124,7 +124,7 @@ class _Constants:
     def __call__(self, letter: str, value: Any) -> Any:
         known = self._known.setdefault(letter, {})
         parts = (value.data, value.indices, value.indptr) if sparse.issparse(value) else (value,)
-        key = value.shape, *(hashlib.sha256(np.ascontiguousarray(p)).digest() for p in parts)
+        key = value.shape, *(hashlib.sha256(np.ascontiguousarray(p).data).digest() for p in parts)
         if key not in known:
             known[key] = cp.Constant(value, name=f"{letter}{len(known) + 1}" if known else letter)
         return known[key]

@@ -110,7 +110,7 @@ class Collinear:
         (p, b), (r, c), w, M = self.factor, self.shift, self.weight, self.threshold
         with np.errstate(divide="ignore", invalid="ignore"):
             span = np.sort(np.column_stack(((-M - r) / p, (M - r) / p)))
-        at, abc = np.flatnonzero(M < np.inf), []
+        at, abc = np.flatnonzero(np.isfinite(M)), []
         for m in M[at], -M[at]:  # 2 m z - m^2, with z = p u + r
             slope, height = 2 * m * p[at], m * (2 * r[at] - m)
             abc.append(np.column_stack((0 * m, w[at] * slope + b[at], w[at] * height + c[at])))

@@ -236,7 +236,7 @@ class Lowered:
 
     def _presolve(self, cost: Affine, squares: Squares) -> tuple[Pieces, Affine, list[Any]]:
         """Bring the squares to the cost, make penalties and pieces of them, and remove slacks."""
-        pieces, candidates, rounds = self.pieces, self.is_variable(), []
+        pieces, candidates, rounds = self.pieces, self.is_variable(), list[Any]()
         intercepts = [self.variables[f.b.id].ravel() for f in self.functions if f.intercept]
         candidates[np.concatenate([squares.columns, *self.lengths.values(), *intercepts])] = False
         inside = self._uses(squares.u)

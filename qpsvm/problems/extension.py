@@ -32,7 +32,7 @@ class Issued(NamedTuple):
     @classmethod
     def of(cls, form: str, problem: Any, variables: list[Any], source: Any = None) -> Issued:
         ids = [[part.id for part in parts] for parts in (variables, problem.constraints)]
-        return cls(form, ids[0], problem.objective.expr.id, ids[1], source)
+        return cls(form, ids[0], getattr(problem.objective.expr, "id", -1), ids[1], source)
 
     def is_whole_of(self, solved: Any) -> bool:
         """Whether nothing was added or taken away."""

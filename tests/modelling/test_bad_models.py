@@ -172,7 +172,7 @@ def test_cvxpy_alone_refuses_a_function(solver):
     for objective in hinges(f), hinges(f) + cp.norm1(f.w), soft(f):
         for backend in None, "CPP", "SCIPY", "COO":
             problem = cp.Problem(cp.Minimize(objective))
-            with pytest.raises((ValueError, cp.SolverError), match=r"qpsvm\.declare|cannot solve"):
+            with pytest.raises((ValueError, cp.SolverError), match=r"qpsvm\.declare|cannot solve|do not support"):
                 problem.solve(solver, canon_backend=backend)
             assert problem.value is None
     assert f(X).value is None

@@ -29,7 +29,8 @@ def test_both_spellings_match_plain_cvxpy(name, kernel):
         solution = problem.solve()
         assert problem.route == solution.route == route
         assert_solves(solution, best)
-        assert optimum(dual := problem.dual(), 1e-9) == close(best)
+        dual = problem.dual()
+        assert optimum(dual, 1e-9) == close(best)
         if route == "native":
             assert len(problem.reduction.free) <= free
 
