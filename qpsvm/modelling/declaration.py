@@ -148,7 +148,9 @@ class Declaration:
                 f"The objective must be cp.Minimize(...), not {type(objective).__name__}."
             )
         several = isinstance(constraints, Iterable) and not isinstance(constraints, cp.Expression)
-        given: list[Any] = list(constraints) if several else [constraints] * (constraints is not None)
+        given: list[Any] = (
+            list(constraints) if several else [constraints] * (constraints is not None)
+        )
         for number, constraint in enumerate(given):
             if not isinstance(constraint, cp.Constraint):
                 hint = " Neither of its sides has an unknown." * isinstance(

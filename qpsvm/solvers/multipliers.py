@@ -44,7 +44,7 @@ def solve_coupled(
     z = np.zeros(len(q)) if request.z is None else request.z
     beta, rho, folded, iterations = request.start, 1.0, None, 0
     accuracy, last, stop = (0.03 * scale if beta is None else 0.0), np.inf, Stop.STALLED
-    finest = goal / 2
+    finest, replies = goal / 2, [False]
 
     def report(step: Step) -> object:
         """The step in the terms of the whole programme, at the z that it implies."""
@@ -53,7 +53,9 @@ def solve_coupled(
         constant = float(q @ z) - rho * float(np.square(W.T @ q).sum()) / 2
         violation = max(step.violation, float(np.abs(B @ (W @ miss)).max()))
         whole = {"objective": step.objective + constant, "iteration": iterations + step.iteration}
-        return request.callback(replace(step, violation=violation, **whole))  # type: ignore[arg-type]
+        step = replace(step, violation=violation, **whole)  # type: ignore[arg-type]
+        replies[0] = bool(request.callback(step))
+        return replies[0]
 
     for _ in range(_ROUNDS):
         if folded is None:
@@ -74,6 +76,9 @@ def solve_coupled(
         z, miss = z + rho * step, float(np.abs(B @ step).max())
         if answer.stop in (Stop.TIME, Stop.CALLBACK) or iterations >= (request.max_iter or np.inf):
             stop = answer.stop if answer.stop in (Stop.TIME, Stop.CALLBACK) else Stop.ITERATIONS
+            break
+        if replies[0]:  # The callback asked at the step that ended this round.
+            stop = Stop.CALLBACK
             break
         floor = 4 * p.noise(beta) * rho
         if accuracy <= goal / 2 and miss <= max(3 * goal, floor):

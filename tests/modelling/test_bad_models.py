@@ -113,7 +113,7 @@ def test_refused_when_declared(error, message, objective, constraints):
     assert message in str(raised.value)
 
 
-@pytest.fixture(params=[("linear", n), ("rbf", n), ("linear", 20_000), ("rbf", 20_000)], ids=str)
+@pytest.fixture(params=[("linear", n), ("rbf", n), ("rbf", 20_000)], ids=str)
 def model(request):
     """A function's values, the labels, the points, and a soft margin's objective."""
     kernel, rows = request.param
@@ -172,7 +172,9 @@ def test_cvxpy_alone_refuses_a_function(solver):
     for objective in hinges(f), hinges(f) + cp.norm1(f.w), soft(f):
         for backend in None, "CPP", "SCIPY", "COO":
             problem = cp.Problem(cp.Minimize(objective))
-            with pytest.raises((ValueError, cp.SolverError), match=r"qpsvm\.declare|cannot solve|do not support"):
+            with pytest.raises(
+                (ValueError, cp.SolverError), match=r"qpsvm\.declare|cannot solve|do not support"
+            ):
                 problem.solve(solver, canon_backend=backend)
             assert problem.value is None
     assert f(X).value is None

@@ -105,7 +105,7 @@ def composition(seed):
 def check_composition(seed, kernel):
     ours, plain = (Written(composition(seed), kernel, each) for each in (False, True))
     assert ours.problem.route == "native" or "a square in" in ours.problem.route_reason
-    best, solution = optimum(plain.problem, 1e-9), ours.problem.solve()
+    best, solution = optimum(plain.problem, 1e-9), ours.problem.solve(tol=1e-8)
     assert_solves(solution, best)
     assert optimum(ours.problem.dual(), 1e-9) == close(best)
     assert_multipliers_fit(solution, ours, plain)
