@@ -212,11 +212,15 @@ class _Entries:
         if not len(first):
             return np.empty(0), np.empty(0, bool)
         A = self.pieces.v.widened(len(self.q))
-        probe = 1 + np.random.default_rng(0).random(len(self.q))
-        signed, sizes = (M @ probe for M in (A, abs(A)))
+        # Two probes: with one, any positive row would pass for the opposite of any negative row.
+        probe, other = 1 + np.random.default_rng(0).random((2, len(self.q)))
+        signed, sizes = A @ other, abs(A) @ probe
         (u1, size1), (u2, size2) = (
-            (signed[self.row[k]] / -self.a[k] + own, sizes[self.row[k]] / -self.a[k] - own)
-            for k, own in ((k, probe[self.column[k]]) for k in (first, second))
+            (
+                signed[self.row[k]] / -self.a[k] + other[self.column[k]],
+                sizes[self.row[k]] / -self.a[k] - probe[self.column[k]],
+            )
+            for k in (first, second)
         )
         share = size2 / (size1 + size2)
         return share, np.abs(share * u1 + (1 - share) * u2) <= 1e-13 * (1 + share * size1)

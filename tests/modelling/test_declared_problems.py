@@ -117,6 +117,15 @@ def test_a_changed_parameter_is_obeyed():
         assert optimum(problem.dual()) == close(plain.value)
 
 
+def test_bounds_of_opposite_sign_at_different_points_are_no_tube():
+    def text(new):
+        f = new()
+        return f.squared_norm + cp.sum(cp.maximum(0, f(X[:35]) + 1, 1 - f(X[35:]))), []
+
+    best = optimum(Written(text, "rbf", plain=True).problem)
+    assert_solves(Written(text, "rbf").problem.solve(), best)
+
+
 def test_terms_added_in_a_loop():
     rng = np.random.default_rng(0)
     points, f = rng.normal(size=(500, 2)), Function()
