@@ -67,10 +67,10 @@ def close(value, tol=1e-6):
     return pytest.approx(value, rel=tol, abs=tol)
 
 
-def assert_solves(solution, best):
+def assert_solves(solution, best, status="optimal"):
     """The answer is optimal, and the certificate's two sides enclose the true optimum."""
     certificate = solution.certificate
-    assert solution.status == "optimal"
+    assert solution.status == status
     assert solution.objective == close(best)
     low, high = certificate.dual, certificate.primal
     if isinstance(solution.problem.objective, cp.Maximize):

@@ -106,7 +106,12 @@ def check_composition(seed, kernel):
     ours, plain = (Written(composition(seed), kernel, each) for each in (False, True))
     assert ours.problem.route == "native" or "a square in" in ours.problem.route_reason
     best, solution = optimum(plain.problem, 1e-9), ours.problem.solve(tol=1e-8)
-    assert_solves(solution, best)
+    if solution.status == "inaccurate":  # A steep constraint magnifies the programme's tol.
+        assert solution.point.certificate.status == "optimal"
+        assert 1e-11 < solution.certificate.primal_feasibility < 1e-7
+        assert_solves(solution, best, "inaccurate")
+    else:
+        assert_solves(solution, best)
     assert optimum(ours.problem.dual(), 1e-9) == close(best)
     assert_multipliers_fit(solution, ours, plain)
 
