@@ -41,6 +41,8 @@ class Function:
         """The shape of f at one point."""
         self.columns: int | None = None
         """The number of columns in its points, once it has been called on a table."""
+        self.feature_names: list[str] | None = None
+        """The names of those columns, once it has been called on a table that names them."""
         self.handle = cp.Variable(name=self._named("w"))
         """Makes CVXPY see the expressions of f as unknown. Its id orders the functions."""
         self.b = cp.Variable(self.shape, name=self._named("b")) if intercept else cp.Constant(0.0)
@@ -62,7 +64,20 @@ class Function:
                 )
         if not isinstance(self.kernel, Precomputed):  # Later changes to X must not reach the model.
             points = points.copy() if is_sparse(points) else copy.copy(points)
+            self._match_names(list(getattr(X, "columns", ())))
         return Values(self.handle, self, points)
+
+    def _match_names(self, names: list[Any]) -> None:
+        """Columns count by position, so two tables must name them alike."""
+        if not (names and all(isinstance(name, str) for name in names)):
+            return
+        self.feature_names = self.feature_names or names
+        for k, (first, given) in enumerate(zip(self.feature_names, names, strict=False)):
+            if first != given:
+                raise ValueError(
+                    f"{self.name} was first called on a table whose column {k} is {first!r}, and "
+                    f"here it is {given!r}. Give the same columns in the same order, or an array."
+                )
 
     @property
     def outputs(self) -> int:
