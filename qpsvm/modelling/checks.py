@@ -1,5 +1,6 @@
 """Refusing a model that is written wrongly, with the term at fault in the message."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from qpsvm.errors import NotConvexError
 from qpsvm.kernels.data import is_sparse
 from qpsvm.modelling.expressions import kind, nodes, quote
-from qpsvm.modelling.function import Part
+from qpsvm.modelling.function import Part, Values
 
 _DEEPEST = 120  # CVXPY and the lowering both recurse, by several frames a level.
 _STRETCHES = "promote", "broadcast_to"
@@ -77,6 +78,31 @@ def check_numbers(node: Any) -> None:
                 f"There is an infinite number in {quote(node)}. Only a bound that does not bind "
                 "may be infinite: write an infinite weight as a constraint."
             )
+
+
+def check_labels(node: Any) -> None:
+    """Warn of `1 - y f(X)` or `y f(X) >= 1 - slack`, where y is 0 and 1 or else 1 and 2."""
+    if isinstance(node, cp.constraints.Inequality):
+        least, margins = node.args[0], [node.args[1]]
+    elif kind(node) == "addexpression":
+        least, margins = node, [a.args[0] for a in node.args if kind(a) == "negexpression"]
+    else:
+        return
+    terms = map(_unstretched, least.args if kind(least) == "addexpression" else [least])
+    if not any(
+        isinstance(term, cp.Constant) and term.size == 1 and term.value == 1 for term in terms
+    ):
+        return
+    for margin in (each for each in margins if kind(each) == "multiply"):
+        for y, values in margin.args, margin.args[::-1]:
+            if isinstance(y, cp.Constant) and isinstance(values, Values) and y.ndim == 1:
+                labels = np.unique(y.value).tolist()
+                if labels in ([0, 1], [1, 2]):
+                    warnings.warn(
+                        f"{quote(node)} looks like a margin, but its labels are {labels[0]:g} and "
+                        f"{labels[1]:g}. A margin needs -1 and +1, as qpsvm.Classifier gives.",
+                        stacklevel=4,
+                    )
 
 
 def check_convex(root: Any, describe: Callable[[Any], str]) -> None:

@@ -17,7 +17,13 @@ from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals, st
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.functions import Precomputed
 from qpsvm.kernels.gram import Gram
-from qpsvm.modelling.checks import check_convex, check_depth, check_numbers, check_shapes
+from qpsvm.modelling.checks import (
+    check_convex,
+    check_depth,
+    check_labels,
+    check_numbers,
+    check_shapes,
+)
 from qpsvm.modelling.expressions import Readable, evaluate, nodes, quote, rewriter
 from qpsvm.modelling.forms import check_declarable
 from qpsvm.modelling.function import Function, Length, Part, Values, Weights
@@ -180,6 +186,7 @@ class Declaration:
         for node in every:
             check_shapes(node)
             check_numbers(node)
+            check_labels(node)
         for root in roots:
             check_convex(root, self.describe)
         self.points: dict[Function, Points] = {}

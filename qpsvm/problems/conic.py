@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.errors import (
     InfeasibleError,
+    NotConvexError,
     SolverError,
     TooLargeError,
     UnboundedError,
@@ -59,6 +61,11 @@ class Conic(Declared):
             raise TooLargeError(
                 f"{str(error).partition('. ')[0]}. This model needs the conic route: "
                 f"{self.route_reason}. Use fewer rows, or a piecewise linear-quadratic model."
+            ) from None
+        except NotConvexError as error:
+            raise NotConvexError(
+                f"{str(error).partition('. ')[0]}. {self._why} Use another kernel, or repair K "
+                "with qpsvm.clip_spectrum and use Precomputed()."
             ) from None
 
     def dual(self) -> Any:
@@ -162,7 +169,11 @@ class Conic(Declared):
 
     @cached_property
     def _form(self) -> StandardForm:
-        return StandardForm(self._explicit.problem.objective, self._explicit.problem.constraints)
+        problem = self._explicit.problem
+        try:
+            return StandardForm(problem.objective, problem.constraints)
+        except UnsupportedError:  # CVXPY refuses SCS a model in which it foresees no constraint.
+            return StandardForm(problem.objective, [*problem.constraints, cp.Constant(0) <= 1])
 
     def _best(
         self, solver: Cvxpy, request: Request, sides: list[str], started: float
