@@ -40,7 +40,8 @@ class FormulatedTask(Task):
                 f"{signature.name} must return a problem, from qpsvm.declare or such as "
                 f"qpsvm.SoftMargin(X, y), not {type(problem).__module__}.{type(problem).__name__}."
             )
-        if fault := self._fault_in_points(problem, rows) or self._fault_in_outputs(problem):
+        fault = self._fault_in_points(problem, rows) or self._fault_in_outputs(problem)
+        if fault := fault or _fault_in_company(problem):
             raise UnsupportedError(f"The first function of {signature.name} {fault}")
         return problem
 
@@ -134,6 +135,21 @@ class FormulatedTask(Task):
         if self.shape:
             return f"{has}, but multiclass='joint' needs one a class: outputs={self.shape[0]}."
         return f"{has}. For one output a class use multiclass='joint'; else leave out outputs."
+
+
+def _fault_in_company(problem: Any) -> str:
+    """Another function of the same rows, as in f(X) + g(X), is part of the model too."""
+    first, *others = problem.declaration.points.values() if hasattr(problem, "declaration") else [0]
+    for other in others:
+        X, Z = first.X, other.X
+        if is_matrix(X) and is_matrix(Z) and X.shape[1] == Z.shape[1]:
+            original = originals(stack([X, Z]), np.arange(count(X) + count(Z)))
+            if np.isin(original[count(X) :], original[: count(X)]).all():
+                return (
+                    f"would predict alone, but {other.function.name} looks at the same rows. For "
+                    "their sum, use one function with a sum of kernels; for several, use outputs=k."
+                )
+    return ""
 
 
 def check_repeatable(weights: Floats, name: str) -> None:

@@ -17,6 +17,16 @@ from qpsvm.kernels.mercer import MOST_CHECKED_ROWS, Mercer, check_symmetric
 from qpsvm.kernels.vectorised import evaluator_for
 
 
+def own_copy(kernel: Any, X: Any) -> Any:
+    """A copy of the rows, so that the caller's later changes cannot reach a problem.
+
+    A precomputed matrix too large for Mercer's check is shared: nothing about it is remembered.
+    """
+    if isinstance(kernel, Precomputed) and getattr(X, "size", 0) > MOST_CHECKED_ROWS**2:
+        return X
+    return X.copy() if is_sparse(X) else copy.copy(X)
+
+
 class Gram:
     """K[i, j] = kernel(x_i, x_j) for the n rows of X.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -10,8 +9,9 @@ import cvxpy as cp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from qpsvm.arrays import Data
-from qpsvm.kernels.data import count, is_matrix, is_sparse
-from qpsvm.kernels.functions import Linear, Precomputed, as_kernel
+from qpsvm.kernels.data import count, is_matrix
+from qpsvm.kernels.functions import Linear, as_kernel
+from qpsvm.kernels.gram import own_copy
 
 
 class Function:
@@ -62,10 +62,9 @@ class Function:
                     f"{self.name} was first called on points with {self.columns} columns, and "
                     f"these have {points.shape[1]}."
                 )
-        if not isinstance(self.kernel, Precomputed):  # Later changes to X must not reach the model.
-            points = points.copy() if is_sparse(points) else copy.copy(points)
+        if not isinstance(self.kernel, Precomputed):
             self._match_names(list(getattr(X, "columns", ())))
-        return Values(self.handle, self, points)
+        return Values(self.handle, self, own_copy(self.kernel, points))
 
     def _match_names(self, names: list[Any]) -> None:
         """Columns count by position, so two tables must name them alike."""

@@ -16,9 +16,8 @@ import numpy as np
 from qpsvm.arrays import Data, Floats
 from qpsvm.display import Tabular
 from qpsvm.errors import UnsupportedError
-from qpsvm.kernels.data import is_sparse
-from qpsvm.kernels.functions import Kernel, Precomputed, as_kernel
-from qpsvm.kernels.gram import Gram
+from qpsvm.kernels.functions import Kernel, as_kernel
+from qpsvm.kernels.gram import Gram, own_copy
 from qpsvm.problems.checks import as_numbers, as_weights, positive
 from qpsvm.problems.solution import Report, Solution
 from qpsvm.qp.certificate import Point, Status, assess, certify_sums
@@ -54,9 +53,8 @@ class Problem(Tabular, ABC):
             if kernel is not None and as_kernel(kernel) != X.kernel:
                 raise ValueError(f"X is a Gram with its own kernel, {X.kernel}. Leave out kernel.")
             self.gram = X
-        else:  # A copy, so that later changes to X reach neither the problem nor its solutions.
-            rows = X if isinstance(kernel, Precomputed) else copy.copy(X)
-            self.gram = Gram(kernel, rows.copy() if is_sparse(rows) else rows, self.balanced)
+        else:
+            self.gram = Gram(kernel, own_copy(kernel, X), self.balanced)
         if 0 in getattr(self.gram.source, "shape", ()):
             raise ValueError("X has no columns.")
         self.sample_weight = as_weights(sample_weight, len(self.gram))

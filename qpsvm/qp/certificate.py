@@ -170,7 +170,7 @@ def certify_sums(
     norm, paid = stretch**2 * sums.squared_norm / 2, float(loss.sum())
     primal = norm + float(p.total @ b) + paid + sums.drift
     if bounds > 0 or equality > 1e-13 * mass:
-        dual = objective + _least_gain_when_feasible(p, beta, sums)
+        dual = objective + _least_gain_when_feasible(p, beta, sums, b)
     else:
         dual = objective + float(imbalance @ b)
     magnitude = float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective)
@@ -254,15 +254,16 @@ def _pins_w(p: Programme, gap: float, quadratic: float, scale: float) -> bool:
     return gap <= PINNED**2 * max(quadratic, unit)
 
 
-def _least_gain_when_feasible(p: Programme, beta: Floats, sums: Sums) -> float:
+def _least_gain_when_feasible(p: Programme, beta: Floats, sums: Sums, b: Floats) -> float:
     """A lower bound on the dual's change from beta to a feasible point, beta + d.
 
     The change is gradient'd - d'(K + ridge) d / 2, and d'K d <= (sum |d_i| sqrt(K_ii))^2.
+    What rounding leaves of the groups' imbalance is priced at the intercepts b.
     """
-    d = p.feasible(beta) - beta
+    d = (near := p.feasible(beta)) - beta
     gradient = p.target - sums.dual_values - p.ridge * beta
     length = float(np.abs(d) @ np.sqrt(np.abs(p.gram.diagonal()))[p.row])
-    return float(d @ (gradient - p.ridge * d / 2)) - length * length / 2
+    return float(d @ (gradient - p.ridge * d / 2) + p.imbalance(near) @ b) - length * length / 2
 
 
 def losses(cap: Floats, ridge: Floats, v: Floats) -> Floats:

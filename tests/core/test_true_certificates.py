@@ -250,3 +250,23 @@ def test_a_timestamp_column_does_not_pass_for_a_zero_w(n, spread):
     model = NuSVC(kernel="linear", nu=0.6).fit(X, case.y)
     assert model.certificate_.status == "optimal"
     assert model.coef_[0, :2] == approx(proven(case).w, abs=0.15)
+
+
+def test_changing_a_checked_matrix_does_not_reach_the_problem():
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    K = RBF(0.5)(X)
+    problem = qpsvm.SoftMargin(K, X[:, 0] > 0, kernel=Precomputed())
+    before = problem.solve()
+    K[K < 0.2] = 0  # Now indefinite.
+    assert problem.solve().objective == before.objective
+
+
+def test_an_imbalance_at_rounding_level_is_charged_at_the_intercept():
+    X, y = np.arange(30.0)[:, None], 1000 + 1e-3 * np.sin(np.arange(30))
+    problem = qpsvm.EpsilonRegression(X, y, epsilon=0, C=1e-4, kernel=RBF(0.1))
+    best = problem.solve()
+    beta = best.beta.copy()
+    beta[np.argmax(beta)] = np.nextafter(1e-4, 1)
+    beta[np.argmin(np.abs(beta))] += 9e-15 * np.abs(beta).sum()
+    near = problem.solution_at(beta, best.intercept)
+    assert near.certificate.dual <= best.certificate.dual + 1e-18

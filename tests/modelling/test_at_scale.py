@@ -94,3 +94,14 @@ def test_a_callback_sees_the_objective_in_the_users_units():
     problem = qpsvm.declare(cp.Minimize(3 * f.squared_norm + hinge(f, X, y) + 7))
     solution = problem.solve(callback=steps.append)
     assert steps[-1].objective == pytest.approx(solution.objective, rel=1e-5)
+
+
+def test_an_estimator_refuses_to_predict_with_half_of_a_sum():
+    def additive(X, y, kernel=None):
+        f, g = qpsvm.Function(KERNEL), qpsvm.Function(name="g")
+        loss = cp.sum(cp.pos(1 - cp.multiply(y, f(X) + g(X))))
+        return qpsvm.declare(cp.Minimize(f.squared_norm + g.squared_norm + loss))
+
+    X, _, y = data(40)
+    with pytest.raises(qpsvm.UnsupportedError, match="g looks at the same rows"):
+        qpsvm.Classifier(additive).fit(X, y)
