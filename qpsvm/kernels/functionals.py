@@ -27,6 +27,7 @@ from qpsvm.kernels.gram import Gram
 MAX_AVERAGE_VALUES = 250_000_000
 _SHORT = 2  # Entries in a row of A.
 _DIAGONAL_ROWS = 128
+_SUMS_AT_ONCE = 32
 _MOST_POINTS = 2048  # On one side of a block of K.
 
 
@@ -72,9 +73,10 @@ class _Functionals(Evaluator):
         self.G, self.on_long = np.zeros(D.shape), SparseRows(D)
         self.is_long = np.diff(D.indptr) > 0
         for share, (gram, A, _, _, V) in zip(self.shares, blocks, strict=True):
-            for j in np.flatnonzero(np.diff(V.indptr)):
-                sums = share.sums(np.arange(len(gram)), V[[j]].toarray()[0], np.float64)
-                self.G[:, j] += A @ sums + D @ (V @ sums) / 2
+            used = np.flatnonzero(np.diff(V.indptr))
+            for at in np.split(used, range(_SUMS_AT_ONCE, len(used), _SUMS_AT_ONCE)):
+                sums = share.sums(np.arange(len(gram)), V[at].toarray(), np.float64)
+                self.G[:, at] += A @ sums + D @ (V @ sums) / 2
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
@@ -138,21 +140,21 @@ class _Share:
             self.entries.append((columns // k, A.data[at] * has, columns % k))
 
     def sums(self, points: Indices, weights: Floats, precision: Precision) -> Floats:
-        """K @ weights at these points, and zero at the others, in the order of A's columns."""
-        gram, _, k, scale, _ = self.block
-        weights = weights.reshape(-1, k)
-        used = weights.ravel() != 0 if k == 1 else weights.any(axis=1)
-        support, sums = np.flatnonzero(used), np.zeros(weights.shape)
+        """K @ weights.T at these points, and zero at the others, in the order of A's columns."""
+        gram, A, k, scale, _ = self.block
+        own = weights.T.reshape(len(gram), k * len(weights))
+        used = own.ravel() != 0 if own.shape[1] == 1 else own.any(axis=1)
+        support, sums = np.flatnonzero(used), np.zeros(own.shape)
         if len(support) and len(points):
-            sums[points] = gram.products(points, support, scale * weights[support].T, precision)
-        return sums.ravel()
+            sums[points] = gram.products(points, support, scale * own[support].T, precision)
+        return sums.reshape(A.shape[1], len(weights))
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
         needed = np.flatnonzero(self.points.weighed(rows, np.ones(len(rows))) > 0)
-        sums = self.sums(needed, self.rows.weighed(columns, weights), precision)
-        return self.rows.times(rows, sums)
+        sums = self.sums(needed, self.rows.weighed(columns, weights)[None], precision)
+        return self.rows.times(rows, sums.ravel())
 
     def add_block(self, rows: Indices, columns: Indices, out: Floats) -> None:
         """Short rows take a block of K for each pair of entries, which needs no gathering."""

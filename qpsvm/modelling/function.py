@@ -10,7 +10,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from qpsvm.arrays import Data
 from qpsvm.kernels.data import count, is_matrix
-from qpsvm.kernels.functions import Linear, as_kernel
+from qpsvm.kernels.functions import Linear, Precomputed, as_kernel
 from qpsvm.kernels.gram import own_copy
 
 

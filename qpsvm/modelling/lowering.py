@@ -24,7 +24,7 @@ from qpsvm.modelling.expressions import nodes, quote
 from qpsvm.modelling.function import Function, Length, Values, Weights
 from qpsvm.modelling.pieces import NotNative, Pieces, Squares, Term
 from qpsvm.modelling.presolve import presolve
-from qpsvm.modelling.squares import as_pieces, penalties_in, without_idle_hinges
+from qpsvm.modelling.squares import as_edges, as_pieces, penalties_in, without_idle_hinges
 
 _LONGEST = 64  # Values of functions in one row. A longer combination gets a column of its own.
 _SIDES = {  # Whether a constraint is an equality, and the sign that makes it v <= 0.
@@ -224,12 +224,14 @@ class Lowered:
         if not P.is_constant():
             raise _not_piecewise(node)
         matrix, u = sparse.csr_array(P.value), self._visit(x)
-        if matrix.count_nonzero() == np.count_nonzero(matrix.diagonal()):
-            return self._square(u).mapped(matrix.diagonal()[None])
+        on_w = any(isinstance(n, Weights) for n in nodes(x))
+        is_diagonal = matrix.count_nonzero() == np.count_nonzero(matrix.diagonal())
+        if (is_diagonal or not on_w) and (edges := as_edges(matrix)) is not None:
+            return self._square(u.mapped(edges[0])).mapped(edges[1][None])
         weights, V = np.linalg.eigh(dense(matrix))
         floor = 1e-14 * len(weights) * np.abs(weights).max()
         least = weights[np.abs(weights).argmin()]
-        least = least if abs(least) > floor and any(isinstance(n, Weights) for n in nodes(x)) else 0
+        least = least if abs(least) > floor and on_w else 0
         weights = np.where(np.abs(weights - least) > floor, weights - least, 0.0)
         rotated = self._square(self.shortened(u.mapped(V.T))).mapped(weights[None])
         return rotated.plus(self._square(u).mapped(np.full((1, x.size), least)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from qpsvm.arrays import Floats, Indices, Mask, totals
 from qpsvm.modelling.affine import Affine
@@ -62,6 +63,22 @@ def penalties_in(
             share[whole] = 1 - least / curvature[whole]
     weights[plain] *= np.where(share[columns] > 1e-14, share[columns], 0.0)
     return multiples, weights
+
+
+def as_edges(P: Any) -> tuple[Any, Floats] | None:
+    """A sparse E and weights with x'P x = sum(weights (E x)^2), if P is diagonally dominant.
+
+    For a graph's Laplacian, E x has the difference along each edge.
+    """
+    edges, diagonal = sparse.triu((P + P.T) / 2, 1, format="coo"), P.diagonal()
+    side, sizes, n = np.sign(diagonal.sum()), np.abs(edges.data), len(diagonal)
+    rest = side * diagonal - totals(edges.row, sizes, n) - totals(edges.col, sizes, n)
+    rest[np.abs(rest) <= 1e-14 * np.abs(diagonal)] = 0.0
+    if (rest < 0).any():
+        return None
+    unit = sparse.eye_array(n, format="csr")
+    pairs = unit[edges.row] + unit[edges.col].multiply(side * np.sign(edges.data)[:, None])
+    return sparse.vstack((unit, pairs), format="csr"), side * np.append(rest, sizes)
 
 
 def as_pieces(squares: Squares, weights: Floats) -> list[Pieces]:

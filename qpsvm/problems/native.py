@@ -14,16 +14,24 @@ from qpsvm.arrays import Floats
 from qpsvm.modelling.declaration import Assignment, Declaration
 from qpsvm.modelling.dual import derive_dual, multipliers_of, point_of
 from qpsvm.modelling.feasibility import check_bounded, check_feasible
+from qpsvm.modelling.forms import MAX_FEATURE_VALUES
 from qpsvm.modelling.reduction import Reduction
 from qpsvm.problems.base import DEFAULT_TOL
 from qpsvm.problems.declared import Declared
 from qpsvm.problems.declared_solution import DeclaredSolution
 from qpsvm.problems.solution import Report, Solution
 from qpsvm.qp.certificate import Certificate, Point, Status, losses
+from qpsvm.qp.farkas import is_narrow
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Step
 from qpsvm.solvers import get_solver
 from qpsvm.solvers.base import Solver
+from qpsvm.solvers.cvxpy_route import Cvxpy
+
+_FEW_VARIABLES = 100
+_TIGHT_CLARABEL = Cvxpy(
+    "clarabel", dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+)
 
 
 class Native(Declared):
@@ -71,6 +79,8 @@ class Native(Declared):
         by default the native solvers' answers are then neither polished nor recomputed."""
         if (current := self.current()) is not self:
             return current.solve(solver, tol=tol, **options)  # type: ignore[return-value]
+        if solver == "auto" and self._suits_interior_point(options):
+            solver = _TIGHT_CLARABEL
         quick = get_solver(solver).lands_on_bounds and isinstance(tol, float) and tol > DEFAULT_TOL
         options = {
             "polish": not quick,
@@ -80,6 +90,17 @@ class Native(Declared):
             options["callback"] = lambda step: callback(self._step_in_units(step))
         found = super().solve(solver, tol=tol, **options)
         return self.solution_of(found.point, found.report, found.trace)
+
+    def _suits_interior_point(self, options: dict[str, Any]) -> bool:
+        """With a linear kernel and a free variable for each row, a sparse Newton step is cheap,
+        and the method of multipliers is slow."""
+        p = self.programme
+        if p.coupling is None or len(p.coupling.q) <= _FEW_VARIABLES or not is_narrow(p.gram):
+            return False
+        watched = options.get("trace") or any(
+            options.get(k) is not None for k in ("start", "callback")
+        )
+        return not watched and p.gram.features.size <= MAX_FEATURE_VALUES
 
     def solution_of(self, point: Point, report: Report, trace: list[Step]) -> DeclaredSolution:
         """The programme's answer in the user's terms, and certified against the user's text."""

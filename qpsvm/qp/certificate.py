@@ -138,10 +138,12 @@ def certify_sums(
     sums: Sums,
     intercept: Floats | float | None = None,
     z: Floats | None = None,
+    constant: float = 0.0,
 ) -> Point:
     """Certify beta from its sums. The intercepts are the best ones for w, unless they are given.
 
     A single `intercept` prescribes their mean. A programme with a coupling needs its z.
+    The `constant` is added to both objectives.
     """
     if programme.coupling is not None:
         return _certify_coupled(programme, beta, tol, sums, z)
@@ -166,14 +168,16 @@ def certify_sums(
     if p.has_ridge:
         penalties = p.ridge * alpha**2 / 2
         penalty, terms = float(penalties.sum()), terms + penalties
-    objective = float(gains.sum()) - sums.dual_norm / 2 - penalty
+    objective = float(gains.sum()) - sums.dual_norm / 2 - penalty + constant
     norm, paid = stretch**2 * sums.squared_norm / 2, float(loss.sum())
-    primal = norm + float(p.total @ b) + paid + sums.drift
+    primal = norm + float(p.total @ b) + paid + sums.drift + constant
     if bounds > 0 or equality > 1e-13 * mass:
         dual = objective + _least_gain_when_feasible(p, beta, sums, b)
     else:
         dual = objective + float(imbalance @ b)
-    magnitude = float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective)
+    magnitude = (
+        float((np.abs(gains) + np.abs(beta * levels)).sum()) + abs(objective) + abs(constant)
+    )
     rounding = sums.rounding + 4 * EPSILON * magnitude
     doubt = 0.0
     if (errors := sums.errors) is not None:  # `drift` has those where the loss's slope is alpha.
@@ -205,22 +209,22 @@ def certify_sums(
 
 
 def _certify_coupled(p: Programme, beta: Floats, tol: float, sums: Sums, z: Floats | None) -> Point:
-    """At a fixed z it is an ordinary programme. Its objectives lack only q'z, if B'beta = q."""
+    """At a fixed z it is an ordinary programme. Its objectives gain q'z, if B'beta = q."""
     assert p.coupling is not None
     z = np.zeros(len(p.coupling.q)) if z is None else z
-    point = certify_sums(p.at(z), beta, tol, sums)
-    own, cost, error = point.certificate, float(p.coupling.q @ z), p.coupling_error(beta)
+    point = certify_sums(p.at(z), beta, tol, sums, constant=float(p.coupling.q @ z))
+    own, error = point.certificate, p.coupling_error(beta)
     met = error <= FEASIBILITY * float(np.abs(beta).sum())
     rounding = 4 * EPSILON * float(np.abs(p.coupling.q) @ np.abs(z))
     rounding += float(np.abs(p.coupling.B.T @ beta - p.coupling.q) @ np.abs(z))
-    primal, dual = own.primal + cost + rounding, own.dual + cost - rounding if met else -math.inf
+    primal, dual = own.primal + rounding, own.dual - rounding if met else -math.inf
     gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
     certificate = replace(
         own, status=own.status if met else Status.INACCURATE, primal=primal, dual=dual, gap=gap,
         relative_gap=gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual)),
         equality=max(own.equality, error),
     )  # fmt: skip
-    return replace(point, objective=point.objective + cost, certificate=certificate, z=z)
+    return replace(point, certificate=certificate, z=z)
 
 
 def kkt_violation(

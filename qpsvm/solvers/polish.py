@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from qpsvm.backend import costs
 from qpsvm.qp.certificate import Point, Status, certify_sums
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Request
@@ -11,7 +12,7 @@ from qpsvm.qp.sums import kernel_sums
 from qpsvm.solvers.active_set import ActiveSet
 from qpsvm.solvers.newton.system import step_seconds
 
-_TYPICAL_STEPS = 6
+_TYPICAL_STEPS, _TYPICAL_ROUNDS = 6, 10
 
 
 def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tuple[Point, str]:
@@ -25,7 +26,11 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
     dust = np.abs(point.beta) < 1e-13 * np.abs(point.beta).max()
     start = p.feasible(np.where(dust, 0.0, point.beta))
     free = np.minimum(start - p.lower, p.upper - start) > 1e-6 * np.abs(start).max()
-    if _TYPICAL_STEPS * step_seconds(p, int(free.sum())) > seconds:
+    step = step_seconds(p, int(free.sum()))
+    if p.coupling is not None and before.status is not Status.INACCURATE:
+        # Each free variable is one more feature, and each round of multipliers a solve.
+        step = _TYPICAL_ROUNDS * (step + costs.newton_step_on_kernel(len(p.coupling.q)))
+    if _TYPICAL_STEPS * step > seconds:
         return point, "skipped: too costly"
     request = Request(
         min(tol, 1e-13), start=start, deadline=time.perf_counter() + 3 * seconds, z=point.z

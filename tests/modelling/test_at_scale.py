@@ -105,3 +105,25 @@ def test_an_estimator_refuses_to_predict_with_half_of_a_sum():
     X, _, y = data(40)
     with pytest.raises(qpsvm.UnsupportedError, match="g looks at the same rows"):
         qpsvm.Classifier(additive).fit(X, y)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_dominant_matrix_is_taken_by_its_edges(sign):
+    X, _, y = data(80)
+    W = np.triu(np.random.default_rng(2).random((80, 80)) < 0.05, 1) * 0.5
+    P = np.diag((W + W.T).sum(axis=1) + (y > 0)) + sign * (W + W.T)
+    f = qpsvm.Function(KERNEL)
+    problem = qpsvm.declare(cp.Minimize(f.squared_norm + hinge(f, X, y) + cp.quad_form(f(X), P)))
+    assert problem.solve().objective == pytest.approx(problem.primal().solve(cp.CLARABEL), rel=1e-6)
+    assert not problem.reduction.model.averages
+
+
+def test_a_linear_model_with_a_slack_for_each_row():
+    X, t, _ = data(1500)
+    Y = np.eye(3)[np.digitize(t, [0, 1])]
+    f = qpsvm.Function(outputs=3)
+    loss = cp.max(f(X) + 1 - Y, axis=1) - cp.sum(cp.multiply(Y, f(X)), axis=1)
+    problem = qpsvm.declare(cp.Minimize(f.squared_norm / 2 + cp.sum(loss)))
+    solution = problem.solve()
+    assert (solution.status, solution.report.solver) == ("optimal", "clarabel")
+    assert solution.objective == pytest.approx(problem.primal().solve(cp.SCS, eps=1e-8), rel=1e-6)
