@@ -141,6 +141,8 @@ def changed_on_the_way_out(model, X):
         1e-4 * max(np.abs(f).max(), hasattr(model, "classes_"))
         + 1e-12 * np.abs(model.intercept_).max()
     )
+    if model.kernel == "precomputed":  # Where f is zero, only the rounding of its sum is left.
+        blur += 1e-16 * np.abs(model.dual_coef_).sum() * np.abs(Z).max()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
         qpsvm.save(model, path)
