@@ -8,13 +8,15 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from qpsvm.backend import costs
+
+Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("thread limit", default=None)
 _OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -134,6 +136,9 @@ def spread(
         task(0, size)
         return
     pieces = deque(range(count))  # Its pops are atomic, with or without the GIL.
+    # The caller starts first, and sleeps if it ends first. So its piece, the first, is longer.
+    lead = int(size * min(0.4, 1.5 * costs.WAKE_THREAD / seconds)) if threads > 1 else 0
+    ends = [0, *(lead + (size - lead) * (piece + 1) // count for piece in range(count))]
 
     def work() -> None:
         token = _limit.set(1) if threads > 1 else None
@@ -143,7 +148,7 @@ def spread(
                     piece = pieces.popleft()
                 except IndexError:
                     return
-                task(size * piece // count, size * (piece + 1) // count)
+                task(ends[piece], ends[piece + 1])
         finally:
             if token is not None:
                 _limit.reset(token)
@@ -159,3 +164,14 @@ def spread(
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+def side_by_side(work: Callable[[int], Result], items: Sequence[int]) -> list[Result]:
+    """work(item) for each item. A thread takes the next item whenever it is free."""
+    found: dict[int, Result] = {}
+
+    def task(first: int, last: int) -> None:
+        found.update({k: work(items[k]) for k in range(first, last)})
+
+    spread(task, len(items), len(items) * costs.LONGEST_CALL)
+    return [found[k] for k in range(len(items))]

@@ -15,7 +15,7 @@ from qpsvm.backend.jit import compiled, inlined
 from qpsvm.backend.simd import exp2, filled, item, lanes, load, maximum, store, total
 
 POWER, EXP2, TANH = range(3)  # Curves: u^degree, 2^u and tanh(u ln(2) / 2).
-SUM, STORE, STORE_TRANSPOSED = range(3)  # What becomes of the values.
+SUM, SUM_BOTH_WAYS, STORE, STORE_TRANSPOSED = range(4)  # What becomes of the values.
 STRIP = 6  # Rows in a strip. Their 12 registers of sums, and 3 of operands, fit AVX2's 16.
 SPARSE_VECTORS = 4  # Vectors across a sparse panel.
 
@@ -171,6 +171,7 @@ def sweep(
     """For first <= i < last and all j, take K = K(left[rows[i]], right[columns[j]]) and act:
 
         SUM               sums[i, k] += K weights[k, j]
+        SUM_BOTH_WAYS     that for k = 0, and block[0, j] += K block[1, i]
         STORE             block[i, j] = K
         STORE_TRANSPOSED  block[j, i] = K
 
@@ -211,6 +212,12 @@ def sweep(
                     totals = _weighted_sums(strip, padded, weights, k * weights.shape[1] + j0)
                     for i in range(len(streamed)):
                         sums[np.uintp(i0 + i), k] += totals[i]
+                if action == SUM_BOTH_WAYS:
+                    for i in range(len(streamed)):
+                        weight = block[1, np.uintp(i0 + i)]
+                        for j in range(0, padded, step):
+                            term = load(strip, i * padded + j) * weight
+                            store(block, j0 + j, load(block, j0 + j) + term)
 
         if sparse:
             for j in range(size):

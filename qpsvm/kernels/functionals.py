@@ -26,7 +26,7 @@ from qpsvm.kernels.gram import Gram
 
 MAX_AVERAGE_VALUES = 250_000_000
 _SHORT = 2  # Entries in a row of A.
-_DIAGONAL_ROWS = 128
+_DIAGONAL_ROWS = 256
 _SUMS_AT_ONCE = 32
 _MOST_POINTS = 2048  # On one side of a block of K.
 
@@ -72,6 +72,7 @@ class _Functionals(Evaluator):
             )
         self.G, self.on_long = np.zeros(D.shape), SparseRows(D)
         self.is_long = np.diff(D.indptr) > 0
+        self.long_rows, self.place = D[self.is_long].toarray(), self.is_long.cumsum() - 1
         for share, (gram, A, _, _, V) in zip(self.shares, blocks, strict=True):
             used = np.flatnonzero(np.diff(V.indptr))
             for at in np.split(used, range(_SUMS_AT_ONCE, len(used), _SUMS_AT_ONCE)):
@@ -92,13 +93,14 @@ class _Functionals(Evaluator):
         return found.T
 
     def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
-        out[:] = 0.0
-        for share in self.shares:
-            share.add_block(rows, columns, out)
+        if len(self.shares) > 1 or not self.shares[0].fill_plain(rows, columns, out):
+            out[:] = 0.0
+            for share in self.shares:
+                share.add_block(rows, columns, out)
         if self.D is not None:
             for own, others, view in (rows, columns, out), (columns, rows, out.T):
                 if len(at := np.flatnonzero(self.is_long[own])):
-                    view[at] += self.D[own[at]] @ self.G[others].T
+                    view[at] += self.long_rows[self.place[own[at]]] @ self.G[others].T
 
     @functools.cached_property
     def diagonal(self) -> Floats:
@@ -152,9 +154,22 @@ class _Share:
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
     ) -> Floats:
-        needed = np.flatnonzero(self.points.weighed(rows, np.ones(len(rows))) > 0)
+        needed = np.arange(n := len(self.block.gram))
+        if len(rows) * len(self.entries) < 3 * n:  # Otherwise nearly all are.
+            needed = np.flatnonzero(self.points.weighed(rows, np.ones(len(rows))) > 0)
         sums = self.sums(needed, self.rows.weighed(columns, weights)[None], precision)
         return self.rows.times(rows, sums.ravel())
+
+    def fill_plain(self, rows: Indices, columns: Indices, out: Floats) -> bool:
+        """If each row looks at one point at most, write the block and return True."""
+        if len(self.entries) != 1 or self.block.outputs != 1 or self.block.scale != 1:
+            return False
+        p, a, _ = self.entries[0]
+        self.block.gram.fill(p[rows], p[columns], out)
+        for factors, view in (a[rows], out), (a[columns], out.T):
+            at = np.flatnonzero(factors != 1)
+            view[at] *= factors[at, None]
+        return True
 
     def add_block(self, rows: Indices, columns: Indices, out: Floats) -> None:
         """Short rows take a block of K for each pair of entries, which needs no gathering."""

@@ -121,10 +121,13 @@ class Gram:
 
     def block(self, rows: Indices, columns: Indices, precision: Precision = np.float64) -> Floats:
         """K[rows, columns]"""
-        out = aligned(len(rows), len(columns), precision)
+        self.fill(rows, columns, out := aligned(len(rows), len(columns), precision))
+        return out
+
+    def fill(self, rows: Indices, columns: Indices, out: Floats) -> None:
+        """out[:] = K[rows, columns], computed afresh."""
         self.evaluations += out.size
         self._evaluator.fill(self.index[rows], self.index[columns], out)
-        return out
 
     def write_rows(self, rows: Indices, columns: Indices, out: Floats) -> None:
         """out[:] = K[rows, columns], for few rows and many columns."""

@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Matrix, Precision
+from qpsvm.arrays import Floats, Indices, Matrix, Precision, totals
 from qpsvm.backend import costs, tiles
 from qpsvm.backend.simd import VECTOR_BYTES, aligned
-from qpsvm.backend.threads import spread
+from qpsvm.backend.threads import side_by_side, spread
 from qpsvm.kernels.data import as_csr, best_storage, dense, is_sparse, middle, minus, originals
 from qpsvm.kernels.evaluators import Evaluator, FunctionEvaluator
 from qpsvm.kernels.functions import RBF, Kernel, Linear, Polynomial, Sigmoid
 
 _LOG2_E = 1 / math.log(2)
 _PANEL_BYTES = 192_000  # A dense panel stays in the second-level cache.
+_MIRRORED_ROWS, _BANDS = 512, 16  # Rows in a band of a symmetric product; bands held at once.
 _NO_FEATURES, _NO_STARTS = np.empty(0, np.int32), np.empty(0, np.intp)
 _NO_SUMS = np.empty((0, 0))
 _FAR = 1e5  # s |x|^2 past which |x|^2 + |z|^2 - 2 x.z loses too many digits for an RBF kernel.
@@ -153,11 +154,47 @@ class VectorEvaluator(Evaluator):
         if isinstance(self.kernel, Linear) and m > 64 and m * len(rows) > 500_000:
             w = self.features(columns).T @ weights.T
             return np.asarray(self._linear_rows(self.left, rows) @ w)
-        padded = np.zeros((len(weights), m + -m % (VECTOR_BYTES // 4)), precision)
-        padded[:, :m] = weights
+        mirrors = self.left is self.right and precision is np.float64 and len(weights) == 1
+        if mirrors and min(m, len(rows)) >= 4 * _MIRRORED_ROWS and 2 * m > len(rows):
+            return self._symmetric_product(rows, columns, weights[0])
+        return self._plain_product(rows, columns, weights, precision)
+
+    def _plain_product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
+    ) -> Floats:
         sums = np.zeros((len(rows), len(weights)))
-        self._sweep(rows, columns, tiles.SUM, padded, sums)
+        self._sweep(rows, columns, tiles.SUM, _padded(weights, precision), sums)
         return sums
+
+    def _symmetric_product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        """Among the points on both sides, each value below the diagonal blocks serves twice."""
+        n = len(self.right.sizes)
+        u, sums, wanted = (
+            totals(columns, weights, n),
+            np.zeros(n),
+            np.bincount(rows, minlength=n) > 0,
+        )
+        both, only_rows, only_columns = (
+            np.flatnonzero(at) for at in (wanted & (u != 0), wanted & (u == 0), ~wanted & (u != 0))
+        )
+        for left, right in (only_rows, np.flatnonzero(u)), (both, only_columns):
+            sums[left] += self._plain_product(left, right, u[None, right], np.float64)[:, 0]
+
+        def band(first: int) -> Floats:
+            """What these rows and the columns up to them add to the sums at both[:last]."""
+            own, before = both[first : first + _MIRRORED_ROWS], both[:first]
+            found = self._plain_product(own, own, u[None, own], np.float64)
+            mirrored = np.zeros((2, max(first, _MIRRORED_ROWS)))
+            mirrored[1, : len(own)] = u[own]
+            earlier = _padded(u[None, before], np.float64)
+            self._sweep(own, before, tiles.SUM_BOTH_WAYS, earlier, found, mirrored)
+            return np.append(mirrored[0, :first], found)
+
+        firsts = range(0, len(both), _MIRRORED_ROWS)
+        for group in range(0, len(firsts), _BANDS):  # Added in order, whatever the threads.
+            for part in side_by_side(band, firsts[group : group + _BANDS][::-1]):
+                sums[both[: len(part)]] += part
+        return sums[rows, None]
 
     def features(self, rows: Indices) -> Matrix:
         return self._linear_rows(self.right, rows)
@@ -171,7 +208,13 @@ class VectorEvaluator(Evaluator):
         return X if whole else X[rows]
 
     def _sweep(
-        self, rows: Indices, columns: Indices, action: int, operand: Floats, sums: Floats
+        self,
+        rows: Indices,
+        columns: Indices,
+        action: int,
+        operand: Floats,
+        sums: Floats,
+        mirrored: Floats | None = None,
     ) -> None:
         """`operand` is the weights of a sum, or the block to store into."""
         precision, size = operand.dtype.type, operand.itemsize
@@ -183,17 +226,18 @@ class VectorEvaluator(Evaluator):
         else:
             lines = right.width
             chunk = lanes * max(1, min(512, _PANEL_BYTES // (size * max(1, lines))) // lanes)
+        block = operand if mirrored is None else mirrored
 
         def task(first: int, last: int) -> None:
             _scratch.reserve(chunk * (1 + tiles.STRIP + lines), self.sparse * right.width)
             tiles.sweep(
                 left, rows, first, last, right, columns, curve, degree, action,
-                operand, sums, operand, chunk, _scratch.memory.view(precision), _scratch.slots,
+                operand, sums, block, chunk, _scratch.memory.view(precision), _scratch.slots,
             )  # fmt: skip
 
         values = len(rows) * (len(columns) + 2 * lanes)  # Padding costs as much as columns.
         seconds = self.seconds_per_value * size / 4 * values
-        spread(task, len(rows), seconds, 1 + len(rows) // 64)
+        spread(task, len(rows), seconds, 1 + len(rows) // 64 * (mirrored is None))
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -289,6 +333,14 @@ class _FarRowsEvaluator(VectorEvaluator):
         # Past twice the threshold, a row's values with all the near rows are nothing.
         errors[(self.left.sizes > 2 * _FAR) & np.isfinite(errors)] = np.finfo(precision).eps
         return errors + self.far_left * np.max(self.among_far.rounding(np.float64))
+
+
+def _padded(weights: Floats, precision: Precision) -> Floats:
+    """The rows, with zeros up to whole vectors."""
+    m = weights.shape[1]
+    padded = np.zeros((len(weights), m + -m % (VECTOR_BYTES // 4)), precision)
+    padded[:, :m] = weights
+    return padded
 
 
 def evaluator_for(kernel: Kernel, X: Any, centre: bool = False, origins: int = 4) -> Evaluator:

@@ -136,14 +136,16 @@ class Reduction:
         model, (f, *others) = self.model, self.declaration.functions
         points = self.declaration.points[f]
         self.V = sparse.vstack([V for _, V in model.averages], "csr") if model.averages else None
-        self.is_plain = bool(
+        self.is_pointwise = bool(
             not others
             and f.outputs == 1
-            and (np.diff(A.indptr) == 1).all()
+            and (np.diff(self.A.indptr) == 1).all()
             and (A.indices < len(points)).all()
             and (np.abs(A.data - 1) < 1e-15).all()
         )
         """Whether each piece looks at one point of one function, as in the built-in variants."""
+        self.is_plain = self.is_pointwise and A.shape == self.A.shape
+        """Whether, besides, there are no dummies."""
         if self.is_plain:
             gram = (
                 Gram(f.kernel, points.X, centre=True) if balanced and f.is_linear else points.gram
@@ -199,7 +201,7 @@ class Reduction:
                 values[missing] = 0.0
                 if len(missing) and len(support):
                     values[missing] = points.gram.products(missing, support, own[:, support])
-                norm = point.squared_norm if self.is_plain else float((own.T * values).sum())
+                norm = point.squared_norm if self.is_pointwise else float((own.T * values).sum())
             fits[f], x[columns[:n]] = Fit(own[:, :n], w, norm, values), values
             x[model.lengths[f]] = max(norm, 0.0) ** 0.5
             if p.gram.origin is not None and w is not None:

@@ -84,7 +84,7 @@ class Native(Declared):
         quick = get_solver(solver).lands_on_bounds and isinstance(tol, float) and tol > DEFAULT_TOL
         options = {
             "polish": not quick,
-            "recompute": not (quick and self.reduction.is_plain),
+            "recompute": not (quick and self.reduction.is_pointwise),
         } | options
         if (callback := options.get("callback")) is not None:
             options["callback"] = lambda step: callback(self._step_in_units(step))

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 from scipy.sparse import csr_array
 from sklearn.datasets import load_wine
+from sklearn.metrics.pairwise import rbf_kernel
 
 import qpsvm
 from qpsvm import RBF, Linear, Polynomial, Sigmoid
@@ -210,3 +211,15 @@ def test_the_pivoted_cholesky_factor(n, d, log_gamma):
     assert_allclose(L @ L.T, kernel(X), atol=1e-12)
     assert_allclose(np.triu(L[pivots], 1), 0, atol=1e-7)
     assert pivoted_cholesky(Gram(kernel, X), len(pivots) - 1) is None
+
+
+@pytest.mark.parametrize("density", [1.0, 0.02])
+def test_a_product_that_uses_symmetry(density):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3001, 300 if density < 1 else 5))
+    X = csr_array(X * (random.random(X.shape) < density)) if density < 1 else X
+    rows, columns = random.permutation(3001)[:2800], random.integers(3001, size=4000)
+    weights = random.normal(size=4000)
+    found = Gram(RBF(0.1), X).product(rows, columns, weights)
+    expected = rbf_kernel(X[rows], X[columns], gamma=0.1) @ weights
+    assert_allclose(found, expected, atol=1e-11)

@@ -88,7 +88,9 @@ class PairSteps(Strategy):
             size = whole = min(_WORKING_SET, max(256, len(iterate.programme) // 8))
         if len(active) <= whole:
             return np.arange(len(active))
-        last = np.minimum(active.searchsorted(self.by_age), len(active) - 1)
+        last = self.by_age
+        if len(active) < len(iterate.programme):
+            last = np.minimum(active.searchsorted(last), len(active) - 1)
         beta = iterate.beta[last]
         kept = last[(beta > iterate.lower[last]) & (beta < iterate.upper[last])][-3 * size // 5 :]
         marked = np.zeros(len(active), bool)

@@ -90,7 +90,7 @@ class Iterate:
         """The marked positions, and about `count` more that violate optimality most."""
         each = max(1, count // len(self._scores))
         for scores in self._scores:
-            found = ((scores > -np.inf) & ~marked).nonzero()[0]
+            found = _likely_top(scores, marked, each)
             if len(found) > each:
                 found = found[scores[found].argpartition(-each)[-each:]]
             marked[found] = True
@@ -208,6 +208,20 @@ class Iterate:
         self._exact_at[at] = self._variance
         self.find_violation()
         return self.residual[at] - before
+
+
+def _likely_top(scores: Floats, marked: Mask, count: int) -> Indices:
+    """Unmarked positions with finite scores, among them the `count` highest.
+
+    Of many scores, a sample gives a threshold that few exceed.
+    """
+    rank = 8 + count // 4
+    if len(scores) > 150 * rank:
+        threshold = np.partition(scores[::17], -rank)[-rank]
+        found = (scores > threshold).nonzero()[0]
+        if len(found := found[~marked[found]]) >= count:
+            return found
+    return ((scores > -np.inf) & ~marked).nonzero()[0]
 
 
 @compiled

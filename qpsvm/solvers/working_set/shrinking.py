@@ -14,6 +14,7 @@ from qpsvm.solvers.working_set.iterate import Iterate
 
 _LARGE = 4000  # Rows from which it pays to guess.
 _SAMPLE = 1 / 6
+_REST = 4  # Moves before the next guess, after one that shrank nothing.
 
 
 class Shrinking:
@@ -25,7 +26,7 @@ class Shrinking:
         self.guesses = len(p.gram) >= _LARGE and not iterate.caches
         self.checkpoints: list[float] = []
         """The violations at which a cold start's first stages end, last first."""
-        self.has_shrunk = False
+        self.has_shrunk, self.rests = False, 0
         self._remember()
         if self.guesses and not iterate.beta.any():
             self.checkpoints = [iterate.violation / 4, iterate.violation / 2]
@@ -35,6 +36,9 @@ class Shrinking:
         """Call before each move, with the number of pair steps in the last."""
         iterate = self.iterate
         self.seconds += costs.WORKING_SET + steps * costs.pair_step()
+        if self.rests:
+            self.rests -= 1
+            return
         if self.guesses and self._is_due():
             iterate.reconstruct_gradient()
         all_active = len(iterate.active) == len(iterate.programme)
@@ -42,6 +46,8 @@ class Shrinking:
             self._remember()
         guess = all_active and self.guesses and self.has_shrunk
         self._shrink(self._promising() if guess else iterate.within(0.0))
+        if guess and len(iterate.active) == len(iterate.programme):
+            self.rests = _REST
 
     def _shrink(self, keep: Mask) -> None:
         if 0 < np.count_nonzero(keep) <= 0.8 * len(keep):
