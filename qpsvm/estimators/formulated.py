@@ -139,7 +139,9 @@ class FormulatedTask(Task):
 
 def _fault_in_company(problem: Any) -> str:
     """Another function of the same rows, as in f(X) + g(X), is part of the model too."""
-    first, *others = problem.declaration.points.values() if hasattr(problem, "declaration") else [0]
+    if not hasattr(problem, "declaration"):
+        return ""
+    first, *others = problem.declaration.points.values()
     for other in others:
         X, Z = first.X, other.X
         if is_matrix(X) and is_matrix(Z) and X.shape[1] == Z.shape[1]:

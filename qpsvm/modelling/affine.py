@@ -48,8 +48,10 @@ class Affine(NamedTuple):
 
     def times(self, factors: Floats | float) -> Affine:
         """Each entry times its factor."""
-        A, each = self.matrix, np.broadcast_to(factors, self.offset.shape)
-        parts = A.data * np.repeat(each, np.diff(A.indptr)), A.indices, A.indptr
+        A = self.matrix
+        each = np.broadcast_to(factors, self.offset.shape) if np.ndim(factors) else factors
+        data = A.data * (np.repeat(each, np.diff(A.indptr)) if np.ndim(each) else each)
+        parts = data, A.indices, A.indptr
         return Affine(sparse.csr_array(parts, shape=A.shape), self.offset * each)
 
     def take(self, entries: Indices) -> Affine:
@@ -58,9 +60,13 @@ class Affine(NamedTuple):
     def mapped(self, T: Any) -> Affine:
         """T @ self, without the coefficients that only rounding has kept from cancelling."""
         T = sparse.csr_array(T)
-        product, sizes = T @ self.matrix, abs(T) @ abs(self.matrix)
-        kept = abs(product) > _CANCELLED * sizes
-        return Affine(sparse.csr_array(product.multiply(kept)), T @ self.offset)
+        (product := T @ self.matrix).sort_indices()
+        factors = np.diff(T.indptr), np.abs(T.data), np.abs(self.matrix.data)
+        largest = np.prod([each.max(initial=0) for each in factors])  # Of any sum of sizes.
+        if np.abs(product.data).min(initial=np.inf) <= _CANCELLED * largest:
+            kept = abs(product) > _CANCELLED * (abs(T) @ abs(self.matrix))
+            product = sparse.csr_array(product.multiply(kept))
+        return Affine(product, T @ self.offset)
 
 
 def stacked(parts: Sequence[Affine]) -> Affine:

@@ -38,6 +38,9 @@ def without_idle_hinges(
     """A hinge of a sum of squares is never flat, so it moves to the cost."""
     A, other = pieces.v.widened(width), np.ones(width)
     other[squares.columns] = 0.0
+    if other[A.indices].all():
+        none = np.zeros(len(pieces.cap))
+        return pieces, cost, Priced(squares, none == 0, none)
     idle = (abs(A) @ other == 0) & ((A < 0).sum(axis=1) == 0) & (pieces.v.offset >= 0)
     idle &= (pieces.ridge == 0) & ~pieces.hard
     slopes = np.where(idle, pieces.cap, 0.0)

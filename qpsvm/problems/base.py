@@ -327,7 +327,7 @@ class Problem(Tabular, ABC):
         solved, evaluations = time.perf_counter(), self.gram.evaluations - evaluations
         reused = not recompute and type(solver).__module__.startswith("qpsvm.")
         values, errors = (answer.values, answer.errors) if reused else (None, None)
-        sums = kernel_sums(p, answer.beta, answer.w, values, errors, tol)
+        sums = kernel_sums(p, answer.beta, answer.w, values, errors)
         point = certify_sums(p, answer.beta, tol, sums, z=answer.z)
         own, certified = point.certificate, time.perf_counter()
 

@@ -43,13 +43,11 @@ def kernel_sums(
     w: Floats | None = None,
     values: Floats | None = None,
     errors: Floats | None = None,
-    tol: float = 0.0,
 ) -> Sums:
     """The sums, computed in float64 from the data.
 
     This package's own `values` of K beta may stand in: exact ones, or estimates within `errors`
-    that are exact wherever optimality depends on them. Errors far below what `tol` leaves of the
-    gap only widen the bounds.
+    that are exact wherever optimality depends on them.
     """
     p = programme
     if p.gram.is_linear:
@@ -64,8 +62,7 @@ def kernel_sums(
     drift = 0.0
     if values is not None and errors is not None:
         doubt = np.abs(beta) * errors
-        if doubt.sum() > max(p.gram.negligible, tol / 100) * abs(norm):
-            estimated = (doubt > p.gram.negligible * abs(norm) / len(beta)).nonzero()[0]
+        if (estimated := (doubt > p.gram.negligible * abs(norm) / len(beta)).nonzero()[0]).size:
             drift = float((beta * values)[estimated].sum()) - _part_of_norm(p, beta, estimated)
             doubt[estimated] = 0.0
         rounding += float(doubt.sum())

@@ -218,7 +218,7 @@ def _likely_top(scores: Floats, marked: Mask, count: int) -> Indices:
     rank = 8 + count // 4
     if len(scores) > 150 * rank:
         threshold = np.partition(scores[::17], -rank)[-rank]
-        found = (scores > threshold).nonzero()[0]
+        found: Indices = (scores > threshold).nonzero()[0]
         if len(found := found[~marked[found]]) >= count:
             return found
     return ((scores > -np.inf) & ~marked).nonzero()[0]
