@@ -7,6 +7,7 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -188,9 +189,14 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
             check_is_fitted(self)
         return read_rows(self, X, fitting=False)
 
+    def _threads_for(self, X: Any) -> AbstractContextManager[None]:
+        """The limit on threads. For one row, finding the default would be a quarter of the work."""
+        is_one_row = self.n_jobs is None and getattr(X, "shape", ())[:1] == (1,)
+        return nullcontext() if is_one_row else limit_threads(self.n_jobs)
+
     def _in_blocks(self, function: Callable[[Data], Any], X: Any) -> NDArray[Any]:
         """function(rows) for the checked rows of X, within the limit on threads."""
-        with limit_threads(self.n_jobs):
+        with self._threads_for(X):
             rows = self._rows(X)
             return np.asarray(self.model_.in_blocks(function, rows))
 
@@ -200,7 +206,7 @@ class BaseSVM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _choose(self, X: Any) -> Indices:
         """Each row's position in the classes."""
-        with limit_threads(self.n_jobs):
+        with self._threads_for(X):
             rows = self._rows(X)
             return choose(self.model_, rows)
 

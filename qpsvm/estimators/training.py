@@ -147,7 +147,7 @@ def _workers(tasks: Tasks, run: Run) -> int:
         return 1
     seconds = [costs.smo(len(task.rows), 2 * tasks.gram.seconds_per_value) for task in tasks]
     compiled, interpreted = sum(seconds), len(tasks) * costs.PROBLEM
-    gains = interpreted < compiled and max(seconds) * thread_count() < compiled
+    gains = 2 * interpreted < compiled and max(seconds) * thread_count() < compiled
     # A user's own kernel or formulation may not be safe to call from two threads.
     safe = tasks.shares_gram and is_built_in(tasks.gram.kernel) and run.solver.thread_safe
     return worker_count(run.n_jobs, gains and safe, compiled + interpreted)
