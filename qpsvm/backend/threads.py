@@ -82,7 +82,9 @@ class _Libraries:
         import scipy.linalg  # noqa: F401 - loads SciPy's own BLAS before the search.
         from threadpoolctl import ThreadpoolController
 
-        return list(ThreadpoolController().lib_controllers)
+        # SCS brings a BLAS that is built without threads. Its count of 1 is nobody's limit.
+        pools = ThreadpoolController().lib_controllers
+        return [pool for pool in pools if pool.info().get("threading_layer") != "disabled"]
 
     def users_limit(self) -> int:
         """The fewest threads that any library has, apart from the limits that `hold` sets."""

@@ -108,6 +108,16 @@ print(used(), used(n_jobs=-1), used(n_jobs=2) > 1)
 
 
 @several_cores
+def test_loading_cvxpys_solvers_first_sets_no_limit():
+    script = f"""
+import runpy, cvxpy
+cvxpy.installed_solvers()
+print(runpy.run_path({__file__!r})["threads_used"]() > 1)
+"""
+    assert python(script)[0] == "True"
+
+
+@several_cores
 def test_n_jobs_also_limits_blas_and_only_for_the_call():
     def blas():
         return {
