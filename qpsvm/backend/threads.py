@@ -113,6 +113,9 @@ class _Libraries:
         for pool, original in self._original.items():
             if pool.num_threads != (wanted := min([original, *self._limits])):
                 pool.set_num_threads(wanted)
+                # threadpoolctl 3.8 ignores all other threads until then, and one may end last.
+                if hasattr(pool, "clear_controlling_thread"):
+                    pool.clear_controlling_thread()
 
 
 _libraries = _Libraries()

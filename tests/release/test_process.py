@@ -118,6 +118,23 @@ print(runpy.run_path({__file__!r})["threads_used"]() > 1)
 
 
 @several_cores
+def test_blas_gets_its_threads_back_whichever_thread_ends_last():
+    script = """
+import threading
+from qpsvm.backend.threads import limit_blas, thread_count
+before, inside, leave = thread_count(), threading.Event(), threading.Event()
+worker = threading.Thread(target=limit_blas(1)(lambda: (inside.set(), leave.wait())))
+with limit_blas(1):
+    worker.start()
+    inside.wait()
+leave.set()
+worker.join()
+print(thread_count() == before)
+"""
+    assert python(script)[0] == "True"
+
+
+@several_cores
 def test_n_jobs_also_limits_blas_and_only_for_the_call():
     def blas():
         return {
