@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,22 @@ def ctrl_c_raises():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture
+def interrupted():
+    """Runs a script, sends Ctrl-C while it works on after its first line, and returns stderr."""
+
+    def run(script):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
+            try:
+                child.stdout.readline()
+                with pytest.raises(subprocess.TimeoutExpired):
+                    child.wait(0.5)
+                child.send_signal(signal.SIGINT)
+                return child.communicate(timeout=60)[1]
+            finally:
+                child.kill()
+
+    return run

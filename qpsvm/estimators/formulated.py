@@ -12,7 +12,17 @@ from qpsvm.errors import UnsupportedError
 from qpsvm.estimators.formulation import Signature
 from qpsvm.estimators.tasks import Machine, Task
 from qpsvm.kernels import Precomputed
-from qpsvm.kernels.data import as_csr, count, dense, is_matrix, is_sparse, originals, stack, take
+from qpsvm.kernels.data import (
+    as_csr,
+    count,
+    dense,
+    is_matrix,
+    is_sparse,
+    originals,
+    same_rows,
+    stack,
+    take,
+)
 from qpsvm.problems import Problem, Solution
 
 _MOST_ROWS, _MOST_GROWTH = 20_000, 10  # Repeating rows may go up to the larger of these limits.
@@ -91,7 +101,7 @@ class FormulatedTask(Task):
         if isinstance(self.gram.kernel, Precomputed):
             return at[used]
         given = self._data(self.rows[at])
-        if _same(given, points):
+        if same_rows(given, points):
             return at[used]
         if not (is_matrix(given) and len(used)):
             return np.full(len(used), -1)
@@ -168,13 +178,3 @@ def check_repeatable(weights: Floats, name: str) -> None:
             f"{name} takes no sample_weight, and repeating rows by their weights would make "
             f"{weights.sum():,.0f} of them. " + remedy
         )
-
-
-def _same(X: Data, Z: Data) -> bool:
-    if count(X) != count(Z):
-        return False
-    if is_sparse(X) or is_sparse(Z):
-        return not (as_csr(X) != as_csr(Z)).nnz
-    if isinstance(X, list):
-        return all(x is z for x, z in zip(X, Z, strict=True))
-    return np.array_equal(X, Z)

@@ -52,6 +52,23 @@ def stack(sets: list[Data]) -> Data:
     return [row for X in sets for row in X] if isinstance(sets[0], list) else np.concatenate(sets)
 
 
+def same_rows(X: Data, Z: Data) -> bool:
+    """Whether both hold the same rows in the same order. A list's items count by identity."""
+    if count(X) != count(Z):
+        return False
+    if is_sparse(X) or is_sparse(Z):
+        return not (as_csr(X) != as_csr(Z)).nnz
+    if isinstance(X, list):
+        return all(x is z for x, z in zip(X, Z, strict=True))
+    return np.array_equal(X, Z)
+
+
+def feature_names_of(X: Any) -> list[str] | None:
+    """A table's column names, if they are all text."""
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def plain_if_small(X: Data) -> Data:
     """A small sparse matrix as an array: it is quicker, and storage then changes no digit."""
     return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] < _SMALL_MATRIX else X

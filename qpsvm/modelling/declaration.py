@@ -13,7 +13,7 @@ import numpy as np
 
 from qpsvm.arrays import Data, Floats, Indices
 from qpsvm.kernels.cholesky import full_factor
-from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals, stack
+from qpsvm.kernels.data import count, dense, is_matrix, is_sparse, originals, same_rows, stack
 from qpsvm.kernels.expansion import Expansion
 from qpsvm.kernels.functions import Precomputed
 from qpsvm.kernels.gram import Gram
@@ -286,10 +286,7 @@ def _fingerprint(X: Data) -> tuple[int, bytes]:
 
 
 def _same(X: Data, Z: Data) -> bool:
-    if X is Z or not (is_matrix(X) and is_matrix(Z)):
-        return X is Z or (isinstance(X, list) and isinstance(Z, list) and _same_items(X, Z))
-    return X.shape == Z.shape and is_sparse(X) == is_sparse(Z) and not (X != Z).sum()
-
-
-def _same_items(X: list[Any], Z: list[Any]) -> bool:
-    return len(X) == len(Z) and all(x is z for x, z in zip(X, Z, strict=True))
+    """Whether two calls' points are one set: the same rows, stored in the same way."""
+    tables = is_matrix(X) and is_matrix(Z) and is_sparse(X) == is_sparse(Z)
+    lists = isinstance(X, list) and isinstance(Z, list)
+    return X is Z or ((tables or lists) and same_rows(X, Z))

@@ -9,7 +9,7 @@ import cvxpy as cp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from qpsvm.arrays import Data
-from qpsvm.kernels.data import count, is_matrix
+from qpsvm.kernels.data import count, feature_names_of, is_matrix
 from qpsvm.kernels.functions import Linear, Precomputed, as_kernel
 from qpsvm.kernels.gram import own_copy
 
@@ -62,14 +62,12 @@ class Function:
                     f"{self.name} was first called on points with {self.columns} columns, and "
                     f"these have {points.shape[1]}."
                 )
-        if not isinstance(self.kernel, Precomputed):
-            self._match_names(list(getattr(X, "columns", ())))
+        if not isinstance(self.kernel, Precomputed) and (names := feature_names_of(X)):
+            self._match_names(names)
         return Values(self.handle, self, own_copy(self.kernel, points))
 
-    def _match_names(self, names: list[Any]) -> None:
+    def _match_names(self, names: list[str]) -> None:
         """Columns count by position, so two tables must name them alike."""
-        if not (names and all(isinstance(name, str) for name in names)):
-            return
         self.feature_names = self.feature_names or names
         for k, (first, given) in enumerate(zip(self.feature_names, names, strict=False)):
             if first != given:

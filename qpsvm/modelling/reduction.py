@@ -154,7 +154,7 @@ class Reduction:
         probe = A @ np.random.default_rng(0).normal(size=(A.shape[1], 2))
         _, first, row = np.unique(probe @ [1, 1j], return_index=True, return_inverse=True)
         order = np.argsort(first)
-        self._functionals = A = A[first[order]]
+        A = A[first[order]]
         D, blocks = A[:, model.n_values :], []
         for f, columns in model.functions.items():
             span = slice(columns.min(), columns.max() + 1)

@@ -16,6 +16,7 @@ import numpy as np
 from qpsvm.arrays import Data, Floats
 from qpsvm.display import Tabular
 from qpsvm.errors import UnsupportedError
+from qpsvm.kernels.data import feature_names_of
 from qpsvm.kernels.functions import Kernel, as_kernel
 from qpsvm.kernels.gram import Gram, own_copy
 from qpsvm.problems.checks import as_numbers, as_weights, positive
@@ -58,10 +59,8 @@ class Problem(Tabular, ABC):
         if 0 in getattr(self.gram.source, "shape", ()):
             raise ValueError("X has no columns.")
         self.sample_weight = as_weights(sample_weight, len(self.gram))
-        if (columns := list(getattr(X, "columns", ()))) and all(
-            isinstance(c, str) for c in columns
-        ):
-            self.feature_names = columns
+        if names := feature_names_of(X):
+            self.feature_names = names
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The programme, and every solution, would go on speaking of the old value.

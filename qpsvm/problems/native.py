@@ -149,12 +149,7 @@ class Native(Declared):
         outward = self.declaration.sense * 4e-16 * (abs(r.constant) + r.unit * abs(own.dual))
         primal = (self.in_units(own.primal) if primal is None else primal) + outward
         dual = self.in_units(own.dual) - outward
-        gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
-        relative = gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual))
-        return replace(
-            own, primal=primal, dual=dual, gap=gap, relative_gap=relative,
-            complementarity=r.unit * own.complementarity,
-        )  # fmt: skip
+        return replace(own.with_bounds(primal, dual), complementarity=r.unit * own.complementarity)
 
     def _certify(self, point: Point, assignment: Assignment) -> Certificate:
         """The certificate, with its primal side from the user's own objective and constraints.

@@ -78,6 +78,11 @@ class Certificate(Tabular):
             f"their equality by {self.equality:.2g}."
         )
 
+    def with_bounds(self, primal: float, dual: float) -> Certificate:
+        """The same evidence with other bounds, and their gap."""
+        gap, relative_gap = _gaps(primal, dual, convex=not math.isnan(self.gap))
+        return replace(self, primal=primal, dual=dual, gap=gap, relative_gap=relative_gap)
+
     def _rows(self) -> list[tuple[str, object]]:
         return [(name.replace("_", " "), value) for name, value in vars(self).items()]
 
@@ -126,9 +131,11 @@ def assess(
     w: Floats | None = None,
     values: Floats | None = None,
     intercept: Floats | float | None = None,
+    z: Floats | None = None,
 ) -> Point:
     """Certify beta, with the primal point w if there is one: `kernel_sums`, then `certify_sums`."""
-    return certify_sums(programme, beta, tol, kernel_sums(programme, beta, w, values), intercept)
+    sums = kernel_sums(programme, beta, w, values)
+    return certify_sums(programme, beta, tol, sums, intercept, z)
 
 
 def certify_sums(
@@ -184,10 +191,7 @@ def certify_sums(
         unsettled = ((alpha < p.cap) & (shortfall > -errors)) | ((alpha > 0) & (shortfall < errors))
         doubt = largest(alpha) * float(errors.sum(where=unsettled))
     primal, dual = primal + doubt + rounding + 4 * EPSILON * abs(primal), dual - rounding
-    gap, size = abs(primal - dual), max(abs(primal), abs(dual))
-    relative_gap = math.inf if gap == math.inf else gap / size if size else 0.0
-    if not mercer.holds:
-        gap = relative_gap = math.nan
+    gap, relative_gap = _gaps(primal, dual, mercer.holds)
 
     # Huge multipliers that cancel can round to any small violation, which proves nothing.
     noise = p.noise(beta)
@@ -218,13 +222,20 @@ def _certify_coupled(p: Programme, beta: Floats, tol: float, sums: Sums, z: Floa
     rounding = 4 * EPSILON * float(np.abs(p.coupling.q) @ np.abs(z))
     rounding += float(np.abs(p.coupling.B.T @ beta - p.coupling.q) @ np.abs(z))
     primal, dual = own.primal + rounding, own.dual - rounding if met else -math.inf
-    gap = math.nan if math.isnan(own.gap) else abs(primal - dual)
     certificate = replace(
-        own, status=own.status if met else Status.INACCURATE, primal=primal, dual=dual, gap=gap,
-        relative_gap=gap if gap in (0, math.inf) else gap / max(abs(primal), abs(dual)),
+        own.with_bounds(primal, dual),
+        status=own.status if met else Status.INACCURATE,
         equality=max(own.equality, error),
-    )  # fmt: skip
+    )
     return replace(point, certificate=certificate, z=z)
+
+
+def _gaps(primal: float, dual: float, convex: bool) -> tuple[float, float]:
+    """The gap, and that over the larger bound's size. Without convexity they prove nothing."""
+    if not convex:
+        return math.nan, math.nan
+    gap, size = abs(primal - dual), max(abs(primal), abs(dual))
+    return gap, math.inf if gap == math.inf else gap / size if size else 0.0
 
 
 def kkt_violation(

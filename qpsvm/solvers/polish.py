@@ -5,10 +5,9 @@ import time
 import numpy as np
 
 from qpsvm.backend import costs
-from qpsvm.qp.certificate import Point, Status, certify_sums
+from qpsvm.qp.certificate import Point, Status, assess
 from qpsvm.qp.programme import Programme
 from qpsvm.qp.run import Request
-from qpsvm.qp.sums import kernel_sums
 from qpsvm.solvers.active_set import ActiveSet
 from qpsvm.solvers.newton.system import step_seconds
 
@@ -36,7 +35,7 @@ def polish(programme: Programme, point: Point, tol: float, seconds: float) -> tu
         min(tol, 1e-13), start=start, deadline=time.perf_counter() + 3 * seconds, z=point.z
     )
     answer = ActiveSet().solve(p, request)
-    polished = certify_sums(p, answer.beta, tol, kernel_sums(p, answer.beta, answer.w), z=answer.z)
+    polished = assess(p, answer.beta, tol, answer.w, z=answer.z)
     after = polished.certificate
     # An interior point's gap can be at rounding level already; exact bounds are still a gain.
     smaller_gap = after.relative_gap <= max(before.relative_gap, 1e-10)

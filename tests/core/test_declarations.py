@@ -1,7 +1,5 @@
 """The CVXPY problems that users read and extend, and the route through CVXPY's solvers."""
 
-import signal
-import subprocess
 import sys
 
 import cvxpy as cp
@@ -118,7 +116,7 @@ def test_other_installed_solvers(problem):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_inside_osqp_is_not_taken_for_a_failure():
+def test_ctrl_c_inside_osqp_is_not_taken_for_a_failure(interrupted):
     script = """
 import numpy as np, qpsvm
 X = np.random.default_rng(0).normal(size=(100, 4))
@@ -128,13 +126,4 @@ problem.solve("osqp")
 print(flush=True)
 problem.solve(qpsvm.Cvxpy("osqp", endless))
 """
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
-        try:
-            child.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                child.wait(0.5)
-            child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
-        finally:
-            child.kill()
+    assert b"KeyboardInterrupt" in interrupted(script)

@@ -1,7 +1,6 @@
 """Which threads a search uses, what its jobs inherit, and how it stops."""
 
 import signal
-import subprocess
 import sys
 import threading
 import warnings
@@ -72,7 +71,7 @@ def test_a_solver_that_is_not_thread_safe_stays_on_it_always(solving_threads, in
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_stops_a_search_inside_osqp():
+def test_ctrl_c_stops_a_search_inside_osqp(interrupted):
     script = """
 import numpy as np, qpsvm
 X, y = np.random.default_rng(0).normal(size=(100, 4)), np.arange(100) % 2
@@ -81,16 +80,7 @@ qpsvm.WarmGridSearchCV(qpsvm.SVC(solver="osqp"), {"C": [1, 2]}, cv=2).fit(X, y)
 print(flush=True)
 qpsvm.WarmGridSearchCV(qpsvm.SVC(solver=endless), {"C": [1, 2]}).fit(X, y)
 """
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
-        try:
-            child.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                child.wait(0.5)
-            child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
-        finally:
-            child.kill()
+    assert b"KeyboardInterrupt" in interrupted(script)
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
